@@ -1,0 +1,1 @@
+"""The machinery behind run.py, sweep.py and report.py. Only its adapters import fastlin."""
