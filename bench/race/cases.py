@@ -145,7 +145,7 @@ FITS = [
     Fit("command-text", text(30_000, 5_000), Linear(),
         ("liblinear-train-dual", "liblinear-train-primal"), contestant="fastlin-command"),
     Fit("dask-logistic", table(400_000, 30), Linear(intercept=False),
-        ("dask-ml-newton", "dask-ml-lbfgs"), contestant="fastlin-dask"),
+        ("dask-ml-newton", "dask-ml-lbfgs"), contestant="fastlin-dask", patience=2),
 ]
 
 
