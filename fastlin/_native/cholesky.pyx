@@ -1,0 +1,112 @@
+"""Factors and solves with stacks of Hessians, through LAPACK, several at a time.
+
+Only upper triangles are used; to LAPACK, which reads by columns, they are the lower ones.
+"""
+
+from cython cimport floating
+from cython.parallel cimport prange
+from scipy.linalg.cython_blas cimport dtrsv, strsv
+from scipy.linalg.cython_lapack cimport dpotrf, dpotrs, spotrf, spotrs
+
+import numpy as np
+
+
+cdef double factor_one(
+    floating* H, int size, const double* ridge, double damping, double* diagonal
+) noexcept nogil:
+    cdef int failed
+    cdef Py_ssize_t j, step = size + 1
+    cdef double smallest = 1, pivot
+    for j in range(size):
+        # A variable that nothing depends on has no gradient either; any pivot will do.
+        diagonal[j] = max(H[j * step] + ridge[j], ridge[j] / 2) * (1 + damping) or 1
+        H[j * step] = <floating>diagonal[j]
+    if floating is float:
+        spotrf("L", &size, H, &size, &failed)
+    else:
+        dpotrf("L", &size, H, &size, &failed)
+    for j in range(size):
+        pivot = <double>H[j * step] * H[j * step] / diagonal[j]
+        if failed or not pivot > 0:
+            return 0
+        smallest = min(smallest, pivot)
+    return smallest
+
+
+def factor(floating[:, :, ::1] stack, const double[::1] ridge, double damping, int threads):
+    """Replaces each H by the Cholesky factor of H + ridge, its diagonal times 1 + damping.
+
+    Returns the smallest pivot as a share of its diagonal entry, or 0 if a factor does not exist.
+    """
+    cdef Py_ssize_t g, size = stack.shape[1]
+    cdef double[:, ::1] room = np.empty((stack.shape[0], size + 1))
+    threads = min(threads, stack.shape[0]) if size > 48 else 1
+    for g in prange(stack.shape[0], nogil=True, num_threads=threads, schedule="dynamic"):
+        room[g, size] = factor_one(&stack[g, 0, 0], size, &ridge[0], damping, &room[g, 0])
+    cdef double smallest = 1
+    for g in range(stack.shape[0]):
+        smallest = min(smallest, room[g, size])
+    return smallest
+
+
+cdef void solve_some(floating* L, int size, floating* x, int count) noexcept nogil:
+    cdef int one = 1, status
+    if floating is float:
+        if count > 1:
+            spotrs("L", &size, &count, L, &size, x, &size, &status)
+        else:
+            strsv("L", "N", "N", &size, L, &size, x, &one)
+            strsv("L", "T", "N", &size, L, &size, x, &one)
+    elif count > 1:
+        dpotrs("L", &size, &count, L, &size, x, &size, &status)
+    else:
+        dtrsv("L", "N", "N", &size, L, &size, x, &one)
+        dtrsv("L", "T", "N", &size, L, &size, x, &one)
+
+
+def solve(floating[:, :, ::1] factors, floating[:, ::1] lines, int threads):
+    """Solves in place for each line: with its own factor, or with the only one."""
+    cdef Py_ssize_t part, first, size = lines.shape[1], count = lines.shape[0]
+    cdef bint shared = factors.shape[0] == 1
+    threads = min(threads, count) if count * size * size > 200000 else 1
+    cdef Py_ssize_t parts = threads if shared else count
+    for part in prange(parts, nogil=True, num_threads=threads):
+        first = count * part // parts
+        solve_some(&factors[0 if shared else part, 0, 0], size, &lines[first, 0],
+                   count * (part + 1) // parts - first)
+
+
+def couple(const floating[:, :, ::1] pairs, Py_ssize_t k, const double[::1] ridge):
+    """The softmax Hessian, Σ over c < d of (e_c − e_d)(e_c − e_d)ᵀ ⊗ pairs[c, d], as a stack.
+
+    Unless `ridge` is None, the result is ready for `factor` with that ridge. The ridge then does
+    not act on a shift common to all classes, which is pinned instead by stiffening one class.
+    """
+    cdef Py_ssize_t c, d, i, j, stiffest, pair = 0, n = pairs.shape[1]
+    cdef floating entry
+    result = np.zeros((1, k * n, k * n), np.float32 if floating is float else np.float64)
+    cdef floating[:, :, ::1] H = result
+    with nogil:
+        for c in range(k):
+            for d in range(c + 1, k):
+                for i in range(n):
+                    for j in range(i, n):
+                        entry = pairs[pair, i, j]
+                        H[0, c * n + i, c * n + j] += entry
+                        H[0, d * n + i, d * n + j] += entry
+                        H[0, c * n + i, d * n + j] = -entry
+                    for j in range(i):
+                        H[0, c * n + i, d * n + j] = -pairs[pair, j, i]
+                pair += 1
+    if ridge is None:
+        return result
+    for j in range(n):
+        stiffest = 0
+        for c in range(k):
+            for d in range(c, k):
+                H[0, c * n + j, d * n + j] -= ridge[j] / k
+            if H[0, c * n + j, c * n + j] > H[0, stiffest * n + j, stiffest * n + j]:
+                stiffest = c
+        i = stiffest * n + j
+        H[0, i, i] += H[0, i, i] + ridge[j]
+    return result

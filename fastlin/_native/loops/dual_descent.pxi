@@ -1,0 +1,198 @@
+# Dual coordinate descent: one row's dual variables at a time, each solved exactly.
+#
+# The weights are kept as W = Σ dualᵢ xᵢ in float32, which halves the memory traffic. Their drift δ
+# enters the duality gap only as ½‖δ‖². The bias is the weight of a feature whose square is `rho`.
+
+cdef inline double logistic_share(double offset, double slope, double guess) noexcept nogil:
+    """σ(t), where t + offset + slope σ(t) = 0."""
+    cdef bint mirrored = offset + slope / 2 < 0
+    cdef double t, share = 0, step
+    cdef int _
+    if mirrored:  # so that t ≤ 0, where the equation is convex and Newton's method safe
+        offset, guess = -offset - slope, -guess
+    t = min(guess, 0)
+    for _ in range(100):
+        share = exp(t)
+        share /= 1 + share
+        step = min(-(t + offset + slope * share) / (1 + slope * share * (1 - share)), -t)
+        t += step
+        if fabs(step) < 1e-2:
+            share += step * share * (1 - share)
+            break
+    return 1 - share if mirrored else share
+
+
+cdef void multinomial_shares(
+    const double* goal, double slope, double* t, double* q, Size k
+) noexcept nogil:
+    """Finds probabilities q with log q + slope q = goal + constant, from the guess log q = t.
+
+    Newton's system is diagonal plus rank one. The arrays are padded.
+    """
+    cdef Size c, width = lanes(t)
+    cdef vec[double] zero = splat(<double>0), one = splat(<double>1), A = splat(slope)
+    cdef vec[double] p, damping, step, weighted, weights, constant, moved
+    cdef int _
+    for _ in range(50):
+        normalise_along(t, t, k, LOG_SOFTMAX, 0)
+        weighted = weights = moved = zero
+        c = 0
+        while c < k:
+            p = select(first_lanes(<double>(k - c)), vexp(load(t + c)), zero)
+            store(q + c, p)
+            damping = p / (one + A * p)
+            weighted = weighted + damping * (load(goal + c) - load(t + c) - A * p)
+            weights = weights + damping
+            c += width
+        constant = splat(total(weighted) / total(weights))
+        c = 0
+        while c < k:
+            p = load(q + c)
+            damping = one + A * p
+            step = (load(goal + c) - load(t + c) - A * p - constant) / damping
+            step = select(first_lanes(<double>(k - c)), step, zero)
+            moved = larger(moved, magnitude(step))
+            # A rising share cannot pass the point where slope × q alone makes up the difference.
+            store(t + c, select(step > zero, smaller(load(t + c) + step,
+                                                     vlog(p + step * damping / A)),
+                                load(t + c) + step))
+            c += width
+        if greatest(moved) < 1e-2:
+            break
+    normalise_along(t, q, k, SOFTMAX, 0)
+
+
+@cython.final
+cdef class DualDescent:
+    """Holds `duals` (m × k), `weights` (n × k) and `bias`, and improves them an epoch at a time.
+
+    duals[i] is −costs[i] × ∂loss/∂score at the optimum. With k = 1, label 1 is the positive class.
+    """
+
+    cdef readonly object duals, weights, bias
+    cdef double[:, ::1] dual
+    cdef float[:, ::1] W
+    cdef double[::1] b
+    cdef Matrix X
+    cdef Loss loss
+    cdef const int32_t[:] labels
+    cdef const double[::1] costs, norms
+    cdef int64_t[::1] order
+    cdef Size active, k
+    cdef double rho, slack, violation
+    cdef uint64_t state
+    cdef Scratch room
+
+    def __init__(self, Matrix X, Loss loss, Size k, labels, costs, norms, double rho, seed):
+        self.X, self.loss, self.k, self.rho, self.state = X, loss, k, rho, seed
+        self.labels, self.costs, self.norms = labels, costs, norms
+        self.dual = self.duals = np.zeros((X.rows, k))
+        self.W = self.weights = np.zeros((X.columns, k), np.float32)
+        self.b = self.bias = np.zeros(k)
+        self.room = scratch(4, 8 * padded(k))
+        memset(self.room.at(0), 0, 4 * self.room.step)
+        self.visit(np.flatnonzero(costs))
+
+    def visit(self, rows):
+        """Sets the rows that the next epochs work on. The hinges drop more as they go."""
+        self.order, self.active, self.slack = rows, len(rows), INFINITY
+
+    def shuffle(self):
+        """Starts an epoch, and returns how many rows it has."""
+        if self.active:
+            shuffle(&self.order[0], self.active, &self.state)
+        self.violation = 0
+        return self.active
+
+    def sweep(self, Size first, Size last):
+        """Updates one stretch of the epoch's rows. Returns about how much the dual rose."""
+        cdef Size turn
+        cdef double gain = 0
+        with nogil:
+            for turn in range(first, last):
+                if turn + 2 < self.active:
+                    fetch_row(row_of(self.X, self.order[turn + 2]))
+                    prefetch(&self.dual[self.order[turn + 2], 0])
+                    prefetch(&self.costs[self.order[turn + 2]])
+                    prefetch(&self.norms[self.order[turn + 2]])
+                if self.loss == MULTINOMIAL:
+                    gain += self.update_classes(self.order[turn])
+                else:
+                    gain += self.update_one(turn)
+        return gain
+
+    def finish_epoch(self):
+        cdef Size turn, kept = 0
+        for turn in range(self.active):
+            self.order[kept] = self.order[turn]
+            kept += self.order[turn] >= 0
+        self.active, self.slack = kept, self.violation
+
+    def scores(self, int threads):
+        """XW + bias, and ‖W‖²."""
+        result = np.empty((self.X.rows, self.k))
+        cdef double[:, ::1] out = result
+        cdef Size i, c, size = self.X.columns * self.k
+        threads = threads_for(self.X.entries * self.k, threads)
+        cdef Scratch room = scratch(threads, 4 * self.k)
+        cdef float* line
+        for i in prange(self.X.rows, nogil=True, num_threads=threads, schedule="static"):
+            if self.k == 1:
+                out[i, 0] = row_dot(row_of(self.X, i), &self.W[0, 0]) + self.b[0]
+                continue
+            line = <float*>room.at(threadid())
+            row_dots(row_of(self.X, i), &self.W[0, 0], self.k, self.k, line)
+            for c in range(self.k):
+                out[i, c] = line[c] + self.b[c]
+        return result, squares(&self.W[0, 0], size)
+
+    cdef inline double update_one(self, Size turn) noexcept nogil:
+        cdef Size i = self.order[turn]
+        cdef Row row = row_of(self.X, i)
+        cdef double sign = 1 if self.labels[i] == 1 else -1, cost = self.costs[i]
+        cdef double old = sign * self.dual[i, 0], new, curvature = self.norms[i] + self.rho
+        cdef double margin = sign * (row_dot(row, &self.W[0, 0]) + self.b[0]), shortfall
+        if self.loss == LOGISTIC:
+            new = cost * logistic_share(margin - curvature * old, curvature * cost, -margin)
+            curvature += 4 / cost
+        else:
+            shortfall = 1 - margin
+            if self.loss == SQUARED_HINGE:
+                shortfall -= old / (2 * cost)
+                curvature += 1 / (2 * cost)
+                cost = INFINITY
+            if (old == 0 and shortfall < -self.slack) or (old == cost and shortfall > self.slack):
+                self.order[turn] = -1
+            new = min(max(old + shortfall / max(curvature, 1e-300), 0), cost)
+            if new == old:
+                return 0
+            self.violation = max(self.violation, fabs(shortfall))
+        self.dual[i, 0] = sign * new
+        row_add(row, sign * (new - old), &self.W[0, 0])
+        self.b[0] += self.rho * sign * (new - old)
+        return curvature * (new - old) * (new - old) / 2
+
+    cdef double update_classes(self, Size i) noexcept nogil:
+        cdef Row row = row_of(self.X, i)
+        cdef float* line = <float*>self.room.at(0)
+        cdef double* goal = <double*>self.room.at(1)
+        cdef double* t = <double*>self.room.at(2)
+        cdef double* q = <double*>self.room.at(3)
+        cdef double cost = self.costs[i], curvature = self.norms[i] + self.rho, change, gain = 0
+        cdef double slope = max(cost * curvature, 1e-100)
+        cdef Size c, label = self.labels[i]
+        row_dots(row, &self.W[0, 0], self.k, self.k, line)
+        for c in range(self.k):  # dual = cost × (one-hot label − q)
+            t[c] = line[c] + self.b[c]
+            goal[c] = t[c] + slope * ((c == label) - self.dual[i, c] / cost)
+        multinomial_shares(goal, slope, t, q, self.k)
+        q[label] = 0
+        q[label] = -sum_of(q, self.k)
+        for c in range(self.k):
+            change = -cost * q[c] - self.dual[i, c]
+            self.dual[i, c] = -cost * q[c]
+            self.b[c] += self.rho * change
+            line[c] = <float>change
+            gain += change * change
+        row_adds(row, line, &self.W[0, 0], self.k, self.k)
+        return (curvature + 2 / cost) * gain / 2

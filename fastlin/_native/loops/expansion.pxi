@@ -1,0 +1,77 @@
+# Sums of kernel values: the decision function of a kernel model.
+
+@cython.final
+cdef class Expansion:
+    """Σ over the sources s of group g of coefficients[r, s] K(s, target), for every g and r.
+
+    Group g is rows[starts[g]:starts[g + 1]] of X.
+    """
+
+    cdef KernelPlan kernel
+    cdef Sources sources
+    cdef const int64_t[::1] rows, starts
+    cdef const float[:, ::1] singles
+    cdef const double[:, ::1] doubles
+    cdef Size outputs
+
+    def __init__(self, KernelPlan kernel, Matrix X, rows, starts, coefficients, int threads):
+        self.kernel, self.rows, self.starts, self.outputs = kernel, rows, starts, len(coefficients)
+        self.sources = Sources(kernel, X, len(rows))
+        if not len(rows):
+            self.sources.count = 0
+        elif kernel.single:
+            self.singles = np.ascontiguousarray(coefficients, np.float32)
+            load_sources(self.sources, &self.rows[0], len(rows), threads, <float*>NULL)
+        else:
+            self.doubles = np.ascontiguousarray(coefficients, np.float64)
+            load_sources(self.sources, &self.rows[0], len(rows), threads, <double*>NULL)
+
+    def __call__(self, Matrix X, const int64_t[::1] rows, int threads):
+        """The sums for X[rows], as groups × outputs × rows."""
+        cdef Size index, count = rows.shape[0], width = self.kernel.width
+        result = np.zeros((self.starts.shape[0] - 1, self.outputs, count))
+        if count == 0 or self.sources.count == 0:
+            return result
+        cdef double[:, :, ::1] out = result
+        threads = threads_for(count * self.sources.count * (16.0 + self.sources.step) / 32, threads)
+        threads = min(threads, ceil_div(count, width))
+        cdef Targets targets = Targets(self.kernel, X, 0, threads)
+        targets.rows, targets.count = &rows[0], count
+        cdef Scratch room = scratch(threads, (BATCH + self.outputs) * width * self.kernel.item)
+        for index in prange(targets.panels(), nogil=True, num_threads=threads, schedule="dynamic"):
+            if self.kernel.single:
+                expand_panel(self, targets, index, threadid(), &self.singles[0, 0],
+                             <float*>room.at(threadid()), &out[0, 0, index * width])
+            else:
+                expand_panel(self, targets, index, threadid(), &self.doubles[0, 0],
+                             <double*>room.at(threadid()), &out[0, 0, index * width])
+        return result
+
+
+cdef void expand_panel(
+    Expansion job, Targets targets, Size index, Size thread, const floating* coefficients,
+    floating* values, double* out,
+) noexcept nogil:
+    cdef Panel panel = open_panel(targets, index, thread, values)
+    cdef Size width = panel_width(values), sources = job.sources.count
+    cdef Size group = 0, first = 0, batch = 0, batch_end = 0, last, pending = 0, r
+    cdef floating* sums = values + BATCH * width
+    fill(sums, job.outputs * width, 0)
+    while first < sources:
+        if first == batch_end:
+            batch, batch_end = first, min(first + BATCH, sources)
+            kernel_values(job.sources, batch, batch_end - batch, targets, panel, values)
+        while job.starts[group + 1] <= first:
+            group += 1
+        last = min(batch_end, job.starts[group + 1])
+        combine(sums, width, coefficients + first, sources, 1, values + (first - batch) * width,
+                width, job.outputs, last - first, width)
+        pending += last - first
+        first = last
+        if last == job.starts[group + 1] or pending >= 4 * BATCH:  # move on into float64
+            for r in range(job.outputs):
+                add_scaled(out + (group * job.outputs + r) * targets.count, 1.0, sums + r * width,
+                           panel.count)
+            fill(sums, job.outputs * width, 0)
+            pending = 0
+    close_panel(targets, panel)

@@ -1,0 +1,124 @@
+# The per-row state of the hinge's augmented Lagrangian.
+#
+# Row i pulls on the weights with costᵢ × shareᵢ, where share = clip(anchor + σ(1 − margin), 0, top).
+# A row is free while its share lies strictly between the bounds.
+
+cdef inline vec[double] clip(vec[double] x, double top) noexcept nogil:
+    return smaller(larger(x, splat(<double>0)), splat(top))
+
+
+@cython.final
+cdef class HingeRows:
+    cdef const double[::1] costs, signs
+    cdef double[::1] margins, anchors, shares, changes
+    cdef int64_t[::1] free_rows
+    cdef double top
+    cdef int threads
+    cdef public double sigma
+
+    def __init__(self, costs, signs, margins, shares, double top, double sigma, int threads):
+        """`margins` and `shares` are updated in place. No array is empty."""
+        self.costs, self.signs, self.margins, self.shares = costs, signs, margins, shares
+        self.anchors, self.changes = shares.copy(), np.empty(len(costs))
+        self.free_rows = np.empty(len(costs) + PAD, np.int64)
+        self.top, self.sigma = top, sigma
+        self.threads = threads_for(2 * len(costs), min(threads, <int>MAX_PARTS))
+
+    def anchor(self):
+        """The outer step: the present shares become the multipliers."""
+        self.anchors[:] = self.shares
+
+    def slope(self, const double[::1] scores, double step):
+        """First and second derivative of the rows' term, `step` along a change of the scores."""
+        cdef double[MAX_PARTS][8] sums
+        cdef Size part, m = self.costs.shape[0]
+        for part in prange(self.threads, nogil=True, num_threads=self.threads):
+            self.slope_of(&scores[0], step, part_start(m, part, self.threads),
+                          part_start(m, part + 1, self.threads), sums[part])
+        for part in range(1, self.threads):
+            add_scaled(&sums[0][0], 1.0, &sums[part][0], 2)
+        return -sums[0][0], self.sigma * sums[0][1]
+
+    cdef inline vec[double] share_at(self, Size i, Size used, vec[double] margin) noexcept nogil:
+        return clip(
+            load_first(&self.anchors[i], used) + splat(self.sigma) * (splat(<double>1) - margin),
+            self.top,
+        )
+
+    cdef inline vec[double] if_free(self, vec[double] share, vec[double] x) noexcept nogil:
+        cdef vec[double] zero = splat(<double>0)
+        return select(smaller(share, splat(self.top) - share) > zero, x, zero)
+
+    cdef void slope_of(
+        self, const double* scores, double step, Size i, Size last, double* sums
+    ) noexcept nogil:
+        cdef vec[double] first = splat(<double>0), second = first, rise, pull, share
+        cdef Size used
+        while i < last:
+            used = min(lanes(scores), last - i)
+            rise = load_first(scores + i, used) * load_first(&self.signs[i], used)
+            pull = rise * load_first(&self.costs[i], used)
+            share = self.share_at(i, used, load_first(&self.margins[i], used) + splat(step) * rise)
+            first = first + pull * share
+            second = second + self.if_free(share, pull * rise)
+            i += used
+        sums[0], sums[1] = total(first), total(second)
+
+    def move(self, const double[::1] scores, double step):
+        """Takes the step. Returns each row's change of signed pull, the free rows, and the sums
+        of the loss, of the pull, and of pull × (1 − margin)."""
+        cdef double[MAX_PARTS][8] sums
+        cdef Size[MAX_PARTS] found
+        cdef Size part, count = 0, m = self.costs.shape[0]
+        for part in prange(self.threads, nogil=True, num_threads=self.threads):
+            found[part] = self.move_rows(&scores[0], step, part_start(m, part, self.threads),
+                                         part_start(m, part + 1, self.threads), sums[part])
+        for part in range(self.threads):
+            memmove(&self.free_rows[count], &self.free_rows[part_start(m, part, self.threads)],
+                    8 * found[part])
+            count += found[part]
+            if part:
+                add_scaled(&sums[0][0], 1.0, &sums[part][0], 4)
+        return (self.changes.base, self.free_rows.base[:count], sums[0][0], sums[0][1], sums[0][2],
+                sums[0][3])
+
+    cdef Size move_rows(
+        self, const double* scores, double step, Size i, Size last, double* sums
+    ) noexcept nogil:
+        cdef vec[double] zero = splat(<double>0), loss = zero, pull = zero, work = zero, net = zero
+        cdef vec[double] cost, sign, margin, share, shortfall
+        cdef Size used, first = i, found = 0
+        cdef unsigned free
+        while i < last:
+            used = min(lanes(scores), last - i)
+            cost, sign = load_first(&self.costs[i], used), load_first(&self.signs[i], used)
+            margin = load_first(&self.margins[i], used) + (
+                splat(step) * sign * load_first(scores + i, used)
+            )
+            share, shortfall = self.share_at(i, used, margin), splat(<double>1) - margin
+            store_first(&self.changes[i], cost * sign * (share - load_first(&self.shares[i], used)),
+                        used)
+            store_first(&self.margins[i], margin, used)
+            store_first(&self.shares[i], share, used)
+            loss = loss + cost * larger(shortfall, zero)
+            pull, net = pull + cost * share, net + cost * share * sign
+            work = work + cost * share * shortfall
+            free = lanes_below(zero, self.if_free(share, cost))
+            while free:
+                self.free_rows[first + found] = i + lowest_bit(free)
+                found += 1
+                free &= free - 1
+            i += used
+        sums[0], sums[1], sums[2], sums[3] = total(loss), total(pull), total(work), total(net)
+        return found
+
+
+def row_scores(Matrix X, const int64_t[::1] rows, const double[::1] w, int threads):
+    """X[rows] · w."""
+    scores = np.empty(rows.shape[0])
+    cdef double[::1] out = scores
+    cdef Size i
+    threads = threads_for(rows.shape[0] * (X.entries / (X.rows + 1.0)), threads)
+    for i in prange(rows.shape[0], nogil=True, num_threads=threads, schedule="static"):
+        out[i] = row_dot(row_of(X, rows[i]), &w[0])
+    return scores

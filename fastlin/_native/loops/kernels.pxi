@@ -1,0 +1,287 @@
+# Kernel values K(source, target), a tile at a time.
+#
+# Sources are the few rows that act (a working set, the support vectors). Targets are the many rows
+# acted on; they are transposed into panels, so that each lane holds one target. Every kernel is
+# f(scale × source · target + source offset + target offset).
+
+cpdef enum KernelKind:
+    LINEAR
+    POLY
+    RBF
+    TANH
+    PRECOMPUTED  # K(source, target) = X[target, source]
+
+cdef enum:
+    BATCH = 48  # sources whose values against one panel are held at a time
+
+
+@cython.final
+cdef class KernelPlan:
+    """A kernel, and how to compute it.
+
+    `compress`: keep only the sources' non-zeros, so `centre` must be zero.
+    `wide`: also give a panel lines only for the features that its targets have.
+    """
+
+    cdef KernelKind kind
+    cdef readonly bint single
+    cdef bint compress, wide
+    cdef const double[::1] centre
+    cdef double gamma, coef0
+    cdef Size degree, columns, item, width
+
+    def __init__(self, KernelKind kind, double gamma, double coef0, Size degree, centre, *,
+                 bint single, bint compress, bint wide):
+        self.kind, self.gamma, self.coef0, self.degree = kind, gamma, coef0, degree
+        self.centre, self.single, self.compress, self.wide = centre, single, compress, wide
+        self.columns = 0 if kind == PRECOMPUTED else len(centre)
+        self.item = 4 if single else 8
+        self.width = REGISTERS // 8 * BYTES // self.item
+
+
+cdef inline Size panel_width(const floating* like) noexcept nogil:
+    return REGISTERS // 8 * lanes(like)
+
+
+cdef Size longest_row(Matrix X) noexcept nogil:
+    cdef Size i, longest = 0
+    if not X.sparse:
+        return X.columns
+    for i in range(X.rows):
+        longest = max(longest, row_of(X, i).count)
+    return longest
+
+
+@cython.final
+cdef class Sources:
+    """Up to `capacity` rows of X, centred and scaled."""
+
+    cdef KernelPlan kernel
+    cdef Matrix X
+    cdef const int64_t* rows
+    cdef Size count, step
+    cdef Scratch values, offsets, features, counts
+
+    def __init__(self, KernelPlan kernel, Matrix X, Size capacity):
+        self.kernel, self.X = kernel, X
+        self.step = longest_row(X) + 1 if kernel.compress else kernel.columns
+        capacity += TILE_ROWS
+        self.values = scratch(1, capacity * self.step * kernel.item)
+        self.features = scratch(1, capacity * self.step * 4 * kernel.compress)
+        self.offsets, self.counts = scratch(1, capacity * 8), scratch(1, capacity * 8)
+
+
+cdef void load_sources(
+    Sources sources, const int64_t* rows, Size count, int threads, floating* _
+) noexcept nogil:
+    cdef Size s, last = ceil_div(count, TILE_ROWS) * TILE_ROWS
+    sources.rows, sources.count = rows, count
+    if sources.kernel.kind == PRECOMPUTED:
+        return
+    threads = threads_for(2.0 * count * sources.step, threads)
+    if threads == 1:
+        for s in range(last):
+            load_source(sources, s, <floating*>sources.values.at(0) + s * sources.step)
+        return
+    for s in prange(last, num_threads=threads, schedule="static"):
+        load_source(sources, s, <floating*>sources.values.at(0) + s * sources.step)
+
+
+cdef inline void load_source(Sources sources, Size s, floating* values) noexcept nogil:
+    """The last tile is filled up with copies of the last source."""
+    cdef Row row = row_of(sources.X, sources.rows[min(s, sources.count - 1)])
+    cdef int32_t* features = <int32_t*>sources.features.at(0) + s * sources.step
+    cdef Size p, used = 0
+    cdef double gamma = sources.kernel.gamma, offset = sources.kernel.coef0
+    if s + 4 < sources.count:
+        fetch_row(row_of(sources.X, sources.rows[s + 4]))
+    if sources.kernel.compress:
+        for p in range(row.count):
+            values[used], features[used] = <floating>value(row, p), <int32_t>column(row, p)
+            used += values[used] != 0
+    else:
+        used = sources.kernel.columns
+        unpack_row(row, &sources.kernel.centre[0], 1.0, values, used)
+    if sources.kernel.kind == RBF:  # −γ‖x − z‖² = 2γ x·z − γ‖x‖² − γ‖z‖²
+        offset, gamma = -gamma * dot(values, values, used), 2 * gamma
+    for p in range(used):
+        values[p] *= <floating>gamma
+    (<floating*>sources.offsets.at(0))[s] = <floating>offset
+    (<Size*>sources.counts.at(0))[s] = used
+
+
+# A panel's first line holds the target offsets, its second zeros, and the rest one feature each.
+cdef struct Panel:
+    void* lines
+    int32_t* line_of  # for wide data: each feature's line after the second, or 0
+    const int64_t* rows
+    Size count
+
+
+@cython.final
+cdef class Targets:
+    """Rows of X, packed into panels on demand. If `keeps`, each panel is packed only once."""
+
+    cdef KernelPlan kernel
+    cdef Matrix X
+    cdef const int64_t* rows
+    cdef Size count, panel_bytes
+    cdef bint keeps
+    cdef uint8_t[::1] store, packed
+    cdef int32_t[:, ::1] line_of
+    cdef Scratch room, strips
+
+    def __init__(self, KernelPlan kernel, Matrix X, Size kept_rows, int threads):
+        cdef Size lines = kernel.columns
+        self.kernel, self.X = kernel, X
+        self.keeps = kept_rows > 0 and not kernel.wide and kernel.kind != PRECOMPUTED
+        if kernel.wide:
+            lines = min(lines, kernel.width * longest_row(X))
+            self.line_of = np.zeros((threads, kernel.columns), np.int32)
+        self.panel_bytes = (lines + 2) * kernel.width * kernel.item
+        self.strips = scratch(threads, 0 if kernel.compress else PAD * kernel.columns * kernel.item)
+        if self.keeps:
+            self.packed = np.zeros(ceil_div(kept_rows, kernel.width), np.uint8)
+            self.store = np.empty(self.packed.shape[0] * self.panel_bytes + LINE, np.uint8)
+        else:
+            self.room = scratch(threads, self.panel_bytes)
+
+    cdef inline Size panels(self) noexcept nogil:
+        return ceil_div(self.count, self.kernel.width)
+
+
+cdef Panel open_panel(Targets targets, Size index, Size thread, floating* _) noexcept nogil:
+    cdef Panel panel
+    cdef Size first = index * targets.kernel.width
+    panel.rows, panel.count = targets.rows + first, min(targets.kernel.width, targets.count - first)
+    panel.line_of = &targets.line_of[thread, 0] if targets.kernel.wide else NULL
+    if targets.keeps:
+        panel.lines = &targets.store[-<size_t>&targets.store[0] % LINE + index * targets.panel_bytes]
+        if targets.packed[index]:
+            return panel
+        targets.packed[index] = True
+    else:
+        panel.lines = targets.room.at(thread)
+    if targets.kernel.kind != PRECOMPUTED:
+        pack_panel(targets, panel, <floating*>targets.strips.at(thread))
+    return panel
+
+
+cdef void pack_panel(Targets targets, Panel panel, floating* strip) noexcept nogil:
+    cdef floating* offsets = <floating*>panel.lines
+    cdef Size width = panel_width(offsets), n = targets.kernel.columns, t, p, j, used = 0, first = 0
+    cdef floating* lines = offsets + 2 * width
+    cdef double factor = -targets.kernel.gamma if targets.kernel.kind == RBF else 0
+    cdef Row row
+    fill(offsets, 2 * width, 0)
+    if not panel.line_of and (targets.kernel.compress or panel.count < width):
+        fill(lines, n * width, 0)
+    if targets.kernel.compress:
+        for t in range(panel.count):
+            row = row_of(targets.X, panel.rows[t])
+            offsets[t] = <floating>(factor * row_square(row))
+            for p in range(row.count):
+                j = column(row, p)
+                if panel.line_of:
+                    if panel.line_of[j] == 0:
+                        fill(lines + used * width, width, 0)
+                        used += 1
+                        panel.line_of[j] = used
+                    j = panel.line_of[j] - 1
+                lines[j * width + t] = <floating>value(row, p)
+        return
+    while first < panel.count:
+        used = min(<Size>PAD, panel.count - first)
+        gather_rows(targets.X, panel.rows + first, used, &targets.kernel.centre[0], NULL, strip, n)
+        for t in range(used):
+            offsets[first + t] = <floating>(factor * dot(strip + t * n, strip + t * n, n))
+        transpose(strip, n, lines + first, width, used, n)
+        first += used
+
+
+cdef void close_panel(Targets targets, Panel panel) noexcept nogil:
+    cdef Size t, p
+    cdef Row row
+    if panel.line_of:
+        for t in range(panel.count):
+            row = row_of(targets.X, panel.rows[t])
+            for p in range(row.count):
+                panel.line_of[column(row, p)] = 0
+
+
+cdef inline vec[floating] rbf(vec[floating] exponent) noexcept nogil:
+    # The floor keeps products with the result clear of subnormal numbers, which are slow.
+    cdef floating lowest = -60 if sizeof(floating) == 4 else -600
+    return exp_in_range(smaller(larger(exponent, splat(lowest)), splat(<floating>0)))
+
+
+cdef void finish_values(KernelPlan kernel, floating* values, Size count) noexcept nogil:
+    """Applies the polynomial's power or the sigmoid's tanh."""
+    cdef vec[floating] x, power, one = splat(<floating>1)
+    cdef Size i = 0, degree
+    while i < count:
+        x = load(values + i)
+        if kernel.kind == TANH:
+            power = one - (one + one) * sigmoid(-(x + x))
+        else:
+            power, degree = one, kernel.degree
+            while degree:
+                if degree & 1:
+                    power = power * x
+                x, degree = x * x, degree >> 1
+        store(values + i, power)
+        i += lanes(values)
+
+
+cdef inline void start_sums(
+    vec[floating]* sums, const floating* sources, const floating* targets, int rows
+) noexcept nogil:
+    cdef int r, v
+    for r in range(rows):
+        for v in range(REGISTERS // 8):
+            sums[4 * r + v] = splat(<floating>sources[r]) + load(targets + v * lanes(targets))
+
+
+cdef inline void store_values(vec[floating]* sums, floating* out, int rows, bint is_rbf) noexcept nogil:
+    cdef int r, v
+    for r in range(rows):
+        for v in range(REGISTERS // 8):
+            store(out + r * panel_width(out) + v * lanes(out),
+                  rbf(sums[4 * r + v]) if is_rbf else sums[4 * r + v])
+
+
+cdef void kernel_values(
+    Sources sources, Size first, Size count, Targets targets, Panel panel, floating* out
+) noexcept nogil:
+    """out[s, t] = K(source first + s, target t). `first` starts a batch, and `out` holds one."""
+    cdef vec[floating] sums[24]
+    cdef const floating* lines = <const floating*>panel.lines
+    cdef const floating* offsets = <const floating*>sources.offsets.at(0) + first
+    cdef const floating* values = <const floating*>sources.values.at(0) + first * sources.step
+    cdef const int32_t* features
+    cdef Size s = 0, p, line, width = panel_width(out), step = sources.step
+    cdef KernelKind kind = sources.kernel.kind
+    if kind == PRECOMPUTED:
+        fill(out, count * width, 0)
+        for s in range(count):
+            for p in range(panel.count):
+                out[s * width + p] = <floating>value(row_of(targets.X, panel.rows[p]),
+                                                     sources.rows[first + s])
+    elif sources.kernel.compress:
+        for s in range(count):
+            features = <const int32_t*>sources.features.at(0) + (first + s) * step
+            start_sums(sums, offsets + s, lines, 1)
+            for p in range((<const Size*>sources.counts.at(0))[first + s]):
+                line = 1 + panel.line_of[features[p]] if panel.line_of else 2 + features[p]
+                accumulate(sums, values + s * step + p, 0, 0, lines + line * width, 0, 1, 1,
+                           REGISTERS // 8, lanes(out))
+            store_values(sums, out + s * width, 1, kind == RBF)
+    else:
+        while s < count:
+            start_sums(sums, offsets + s, lines, TILE_ROWS)
+            accumulate(sums, values + s * step, step, 1, lines + 2 * width, width, step, TILE_ROWS,
+                       REGISTERS // 8, lanes(out))
+            store_values(sums, out + s * width, TILE_ROWS, kind == RBF)
+            s += TILE_ROWS
+    if kind == POLY or kind == TANH:
+        finish_values(sources.kernel, out, count * width)

@@ -1,0 +1,256 @@
+# Coordinate descent on  g·(x − x₀) + ½ (x − x₀)ᵀ H (x − x₀) + Σ l1ⱼ |xⱼ|,  the model that one
+# proximal Newton step minimises. H is either a matrix, or implicit in columns of the data.
+
+cdef inline double shrink(double x, double slope, double curvature, double l1) noexcept nogil:
+    """The best value of one coordinate; an exact zero where the penalty holds it there."""
+    cdef double free = x - slope / curvature, pull = l1 / curvature
+    return free - pull if free > pull else (free + pull if free < -pull else 0)
+
+
+def symmetric(const floating[:, ::1] upper):
+    """The whole float64 matrix, from its upper triangle."""
+    cdef Size i, j, first, size = upper.shape[0]
+    result = np.empty((size, size))
+    cdef double[:, ::1] out = result
+    for first in range(0, size, 16):
+        for j in range(first, size):
+            for i in range(first, min(first + 16, j + 1)):
+                out[i, j] = out[j, i] = upper[i, j]
+    return result
+
+
+def sweep_gram(
+    const double[:, ::1] H, double[::1] slopes, double[::1] x, const double[::1] l1, int sweeps
+):
+    """Updates x and the smooth part's `slopes` in place. Returns the last sweep's gain."""
+    cdef Size j, size = x.shape[0]
+    cdef double change, gain = 0
+    cdef int _
+    with nogil:
+        for _ in range(sweeps):
+            gain = 0
+            for j in range(size):
+                change = shrink(x[j], slopes[j], H[j, j], l1[j]) - x[j]
+                if change != 0:
+                    x[j] += change
+                    add_scaled(&slopes[0], change, &H[j, 0], size)
+                    gain += H[j, j] * change * change / 2
+    return gain
+
+
+cdef struct Entry:
+    int32_t row
+    float value
+
+
+@cython.final
+cdef class Columns:
+    """A column-major float32 copy of the features in use; feature n is the intercept's ones.
+
+    A column that is dense, or has a centre, is stored whole and centred, without row numbers.
+    """
+
+    cdef Matrix X
+    cdef const double[::1] centre
+    cdef vector[vector[Entry]] sparse
+    cdef vector[vector[float]] whole
+    cdef int32_t[::1] slots
+    cdef int threads
+
+    def __init__(self, Matrix X, centre, int threads):
+        self.X, self.centre, self.threads = X, centre, threads
+        self.slots = np.full(X.columns + 1, -1, np.int32)
+
+    def add(self, const int64_t[::1] features):
+        """Copies those of the features that are not here yet."""
+        cdef Size i, j, slot, known = self.whole.size(), part, parts
+        cdef Size m = self.X.rows, n = self.X.columns
+        cdef vector[int64_t] new
+        for i in range(features.shape[0]):
+            if self.slots[features[i]] < 0:
+                self.slots[features[i]] = known + new.size()
+                new.push_back(features[i])
+        self.sparse.resize(known + new.size())
+        self.whole.resize(known + new.size())
+        for j in new:
+            slot = self.slots[j]
+            if j == n:
+                self.whole[slot].assign(m, 1)
+            elif not self.X.sparse or self.centre[j] != 0:
+                self.whole[slot].assign(m, <float>-self.centre[j])
+        if new.empty():
+            return
+        if self.X.sparse:
+            self.copy_sparse(new)
+            return
+        parts = threads_for(m * <double>new.size(), self.threads)
+        for part in prange(ceil_div(m, 256), nogil=True, num_threads=parts, schedule="static"):
+            for i in range(<Size>new.size()):
+                j = new[i]
+                if j < n:
+                    copy_line(self.whole[known + i].data() + 256 * part,
+                              column_of(self.X, j, 256 * part, min(256, m - 256 * part)),
+                              self.centre[j])
+
+    cdef void copy_sparse(self, vector[int64_t]& new) except *:
+        cdef Size j, part, slot, parts = threads_for(self.X.entries, self.threads)
+        cdef vector[vector[Entry]] found = vector[vector[Entry]](parts)
+        cdef vector[vector[int32_t]] homes = vector[vector[int32_t]](parts)
+        cdef uint8_t[::1] wanted = np.zeros(self.X.columns + 1, np.uint8)
+        cdef int64_t[::1] counts = np.zeros(self.whole.size(), np.int64)
+        cdef Entry entry
+        for j in new:
+            wanted[j] = 1
+        for part in prange(parts, nogil=True, num_threads=parts):
+            self.find_entries(part, parts, &wanted[0], &found[part], &homes[part])
+        for part in range(parts):
+            for slot in homes[part]:
+                counts[slot] += 1
+        for j in new:
+            if self.whole[self.slots[j]].empty():
+                self.sparse[self.slots[j]].reserve(counts[self.slots[j]])
+        for part in range(parts):
+            for j in range(<Size>found[part].size()):
+                slot, entry = homes[part][j], found[part][j]
+                if self.whole[slot].empty():
+                    self.sparse[slot].push_back(entry)
+                else:
+                    self.whole[slot][entry.row] += entry.value
+
+    cdef void find_entries(
+        self, Size part, Size parts, const uint8_t* wanted, vector[Entry]* found,
+        vector[int32_t]* homes,
+    ) noexcept nogil:
+        cdef Size i, p, m = self.X.rows
+        cdef Row row
+        cdef vector[Entry] entries
+        cdef vector[int32_t] slots
+        for i in range(part_start(m, part, parts), part_start(m, part + 1, parts)):
+            row = row_of(self.X, i)
+            for p in range(row.count):
+                if wanted[column(row, p)]:
+                    entries.push_back(Entry(<int32_t>i, <float>value(row, p)))
+                    slots.push_back(self.slots[column(row, p)])
+        found.swap(entries)
+        homes.swap(slots)
+
+
+@cython.final
+cdef class ColumnModel:
+    """The quadratic model over coordinates (classes[j], features[j]), at one point.
+
+    Per row, H is diag(gain) for independent outputs and diag(gain) − gain pᵀ for the softmax.
+    `pulls` holds gain × (change of score), and `means` holds p · (change of scores).
+    """
+
+    cdef Columns columns
+    cdef const int64_t[::1] classes, features
+    cdef const double[::1] slopes, start, l1, l2
+    cdef double[::1] x, diagonal
+    cdef float[:, ::1] gains, p, pulls
+    cdef float[::1] means
+    cdef int64_t[::1] order
+    cdef bint coupled
+    cdef uint64_t state
+
+    def __init__(self, Columns columns, const float[:, ::1] curvature, const float[::1] weights,
+                 bint coupled, classes, features, slopes, x, l1, l2, seed):
+        cdef Size i, c, k = curvature.shape[0], m = curvature.shape[1]
+        cdef float summed
+        self.columns, self.coupled, self.state = columns, coupled, seed
+        self.classes, self.features, self.slopes = classes, features, slopes
+        self.x, self.start, self.l1, self.l2 = x, x.copy(), l1, l2
+        self.order, self.diagonal = np.arange(len(x)), np.zeros(len(x))
+        self.pulls, self.means = np.zeros((k, m), np.float32), np.zeros(m, np.float32)
+        self.gains = self.p = np.array(curvature)
+        if coupled:
+            for i in range(m):
+                summed = 0
+                for c in range(k):
+                    self.p[c, i] = probability(curvature[c, i])
+                    summed += self.p[c, i]
+                for c in range(k):
+                    self.p[c, i] /= summed
+        if weights is not None:
+            self.gains = np.multiply(self.p, weights)
+
+    def sweep(self, bint support_only):
+        """Visits the coordinates in a fresh order, updating x in place. Returns the gain."""
+        cdef Size turn, j, c, slot
+        cdef double change, slope, gain = 0
+        with nogil:
+            shuffle(&self.order[0], self.order.shape[0], &self.state)
+            for turn in range(self.order.shape[0]):
+                j = self.order[turn]
+                if support_only and self.x[j] == 0:
+                    continue
+                c, slot = self.classes[j], self.columns.slots[self.features[j]]
+                if self.diagonal[j] == 0:
+                    self.diagonal[j] = self.curvature(c, slot) * (1 + 1e-6) + self.l2[j] + 1e-30
+                slope = self.slopes[j] + self.l2[j] * (self.x[j] - self.start[j])
+                slope = slope + self.slope(c, slot)
+                change = shrink(self.x[j], slope, self.diagonal[j], self.l1[j]) - self.x[j]
+                if change != 0:
+                    self.x[j] += change
+                    self.move(c, slot, <float>change)
+                    gain += self.diagonal[j] * change * change / 2
+        return gain
+
+    cdef inline double curvature(self, Size c, Size slot) noexcept nogil:
+        cdef const float* gain = &self.gains[c, 0]
+        cdef const float* p = &self.p[c, 0]
+        cdef const float* x = self.columns.whole[slot].data()
+        cdef Size i = 0, used, m = self.columns.whole[slot].size()
+        cdef vec[float] sums = splat(<float>0), term
+        cdef double summed = 0
+        cdef Entry entry
+        while i < m:
+            used = min(lanes(x), m - i)
+            term = load_first(x + i, used) * load_first(x + i, used) * load_first(gain + i, used)
+            sums = sums + (term - term * load_first(p + i, used) if self.coupled else term)
+            i += used
+        for entry in self.columns.sparse[slot]:
+            summed += entry.value * entry.value * gain[entry.row] * (
+                1 - p[entry.row] if self.coupled else 1
+            )
+        return summed + total(sums)
+
+    cdef inline double slope(self, Size c, Size slot) noexcept nogil:
+        cdef const float* gain = &self.gains[c, 0]
+        cdef const float* pull = &self.pulls[c, 0]
+        cdef const float* mean = &self.means[0]
+        cdef const float* x = self.columns.whole[slot].data()
+        cdef const Entry* entries = self.columns.sparse[slot].data()
+        cdef Size i = 0, row, used, m = self.columns.whole[slot].size()
+        cdef vec[float] sums = splat(<float>0), term
+        cdef float even = 0, odd = 0
+        while i < m:
+            used = min(lanes(x), m - i)
+            term = load_first(pull + i, used)
+            if self.coupled:
+                term = term - load_first(gain + i, used) * load_first(mean + i, used)
+            sums = sums + term * load_first(x + i, used)
+            i += used
+        for i in range(<Size>self.columns.sparse[slot].size()):
+            row = entries[i].row
+            even, odd = odd, even + entries[i].value * (
+                pull[row] - gain[row] * mean[row] if self.coupled else pull[row]
+            )
+        return even + odd + total(sums)
+
+    cdef inline void move(self, Size c, Size slot, float change) noexcept nogil:
+        cdef const float* gain = &self.gains[c, 0]
+        cdef const float* p = &self.p[c, 0]
+        cdef const float* x = self.columns.whole[slot].data()
+        cdef float* pull = &self.pulls[c, 0]
+        cdef float* mean = &self.means[0]
+        cdef Size i
+        cdef Entry entry
+        for i in range(<Size>self.columns.whole[slot].size()):
+            pull[i] += change * x[i] * gain[i]
+            if self.coupled:
+                mean[i] += change * x[i] * p[i]
+        for entry in self.columns.sparse[slot]:
+            pull[entry.row] += change * entry.value * gain[entry.row]
+            if self.coupled:
+                mean[entry.row] += change * entry.value * p[entry.row]

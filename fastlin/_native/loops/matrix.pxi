@@ -1,0 +1,292 @@
+# The data as loops see it: dense with any strides or CSR, float32 or float64, read in place.
+
+@cython.final
+cdef class Matrix:
+    """A view of the caller's arrays. CSR input must have passed `inspect_csr`."""
+
+    cdef readonly Size rows, columns, entries
+    cdef readonly bint single, sparse
+    cdef readonly object source  # keeps the arrays alive
+    cdef const char* values
+    cdef const char* indices
+    cdef const char* starts
+    cdef Size row_step, column_step  # in elements; for CSR, row_step walks `starts`
+    cdef bint long_indices
+
+    def __init__(self, X):
+        cdef const float[:, :] singles
+        cdef const double[:, :] doubles
+        self.source = X
+        self.rows, self.columns = X.shape
+        self.single = X.dtype.itemsize == 4
+        self.sparse = not isinstance(X, np.ndarray)
+        if self.sparse:
+            self.values = <const char*>address(X.data)
+            self.indices = <const char*>address(X.indices)
+            self.starts = <const char*>address(X.indptr)
+            self.long_indices = X.indices.itemsize == 8
+            self.row_step = 1
+            self.entries = X.indptr[self.rows]
+            return
+        self.entries = self.rows * self.columns
+        if self.entries == 0:
+            return
+        if self.single:
+            singles = X
+            self.values = <const char*>&singles[0, 0]
+            self.row_step, self.column_step = singles.strides[0] // 4, singles.strides[1] // 4
+        else:
+            doubles = X
+            self.values = <const char*>&doubles[0, 0]
+            self.row_step, self.column_step = doubles.strides[0] // 8, doubles.strides[1] // 8
+
+    def every(self, Size step):
+        """Rows 0, step, 2 step, ... without a copy."""
+        cdef Matrix view = Matrix.__new__(Matrix)
+        view.source, view.single, view.sparse = self.source, self.single, self.sparse
+        view.values, view.indices, view.starts = self.values, self.indices, self.starts
+        view.rows, view.columns = ceil_div(self.rows, step), self.columns
+        view.row_step, view.column_step = self.row_step * step, self.column_step
+        view.long_indices = self.long_indices
+        view.entries = ceil_div(self.entries, step)
+        return view
+
+
+cdef size_t address(array) except? 0:
+    cdef const uint8_t[::1] raw = array.view(np.uint8)
+    return <size_t>&raw[0] if raw.shape[0] else 0
+
+
+cdef inline bint lies_by_rows(Matrix X) noexcept nogil:
+    """Whether a row's entries are nearer each other in memory than a column's."""
+    return X.sparse or X.column_step * X.column_step < X.row_step * X.row_step
+
+
+# One row of any matrix. The branches in `value` and `column` do not change within a loop, so the
+# compiler lifts them out, and each row operation is written once for all six storage formats.
+cdef struct Row:
+    const char* values
+    const char* indices  # NULL if dense
+    Size count, step
+    bint single, long_indices
+
+
+cdef inline Row row_of(Matrix X, Size i) noexcept nogil:
+    cdef Row row
+    cdef Size first = i * X.row_step
+    row.single, row.long_indices = X.single, X.long_indices
+    row.indices = NULL
+    row.count, row.step = X.columns, X.column_step
+    if X.sparse:
+        if X.long_indices:
+            row.count = (<const int64_t*>X.starts)[first + 1] - (<const int64_t*>X.starts)[first]
+            first = (<const int64_t*>X.starts)[first]
+        else:
+            row.count = (<const int32_t*>X.starts)[first + 1] - (<const int32_t*>X.starts)[first]
+            first = (<const int32_t*>X.starts)[first]
+        row.indices, row.step = X.indices + first * (8 if X.long_indices else 4), 1
+    row.values = X.values + first * (4 if X.single else 8)
+    return row
+
+
+cdef inline double value(Row row, Size p) noexcept nogil:
+    if row.single:
+        return (<const float*>row.values)[p * row.step]
+    return (<const double*>row.values)[p * row.step]
+
+
+cdef inline Size column(Row row, Size p) noexcept nogil:
+    if row.indices == NULL:
+        return p
+    if row.long_indices:
+        return (<const int64_t*>row.indices)[p]
+    return (<const int32_t*>row.indices)[p]
+
+
+cdef inline bint is_plain(Row row, const floating* _) noexcept nogil:
+    """Whether the row is an ordinary array of the given type."""
+    return row.indices == NULL and row.step == 1 and row.single == (sizeof(floating) == 4)
+
+
+cdef inline bint is_usual_csr(Row row) noexcept nogil:
+    return row.indices != NULL and row.step == 1 and not row.single and not row.long_indices
+
+
+cdef inline void fetch_row(Row row) noexcept nogil:
+    """Starts loading the head of a row; the hardware follows on from there."""
+    cdef Size line
+    for line in range(min(4, 1 + row.count // 8)):
+        prefetch(row.values + line * LINE)
+    if row.indices != NULL:
+        prefetch(row.indices)
+        prefetch(row.indices + LINE)
+
+
+cdef inline double gathered_dot(Row row, const floating* w) noexcept nogil:
+    cdef double a = 0, b = 0, c = 0, d = 0
+    cdef Size p = 0
+    while p + 4 <= row.count:
+        a += value(row, p) * w[column(row, p)]
+        b += value(row, p + 1) * w[column(row, p + 1)]
+        c += value(row, p + 2) * w[column(row, p + 2)]
+        d += value(row, p + 3) * w[column(row, p + 3)]
+        p += 4
+    while p < row.count:
+        a += value(row, p) * w[column(row, p)]
+        p += 1
+    return (a + b) + (c + d)
+
+
+cdef inline double row_dot(Row row, const floating* w) noexcept nogil:
+    if is_usual_csr(row):  # the same call, but here the compiler knows the format
+        return gathered_dot(row, w)
+    if is_plain(row, w):
+        return dot(<const floating*>row.values, w, row.count)
+    return gathered_dot(row, w)
+
+
+cdef inline void row_add(Row row, double scale, floating* w) noexcept nogil:
+    cdef Size p
+    if row.indices == NULL and row.step == 1:
+        if row.single:
+            add_scaled(w, scale, <const float*>row.values, row.count)
+        else:
+            add_scaled(w, scale, <const double*>row.values, row.count)
+    else:
+        for p in range(row.count):
+            w[column(row, p)] += <floating>(scale * value(row, p))
+
+
+cdef inline double row_square(Row row) noexcept nogil:
+    if row.step == 1 and row.single:
+        return squares(<const float*>row.values, row.count)
+    if row.step == 1:
+        return dot(<const double*>row.values, <const double*>row.values, row.count)
+    cdef Size p
+    cdef double summed = 0
+    for p in range(row.count):
+        summed += value(row, p) * value(row, p)
+    return summed
+
+
+cdef inline double squares(const float* x, Size count) noexcept nogil:
+    """Σx² in float64, where it can neither overflow nor lose the small terms."""
+    cdef double[PAD] sums
+    cdef Size p, lane, whole = count - count % PAD
+    fill(&sums[0], PAD, 0)
+    for p in range(0, whole, 16):
+        for lane in range(PAD):
+            sums[lane] += <double>x[p + lane] * x[p + lane]
+    for p in range(whole, count):
+        sums[0] += <double>x[p] * x[p]
+    return sum_of(&sums[0], PAD)
+
+
+cdef inline void row_dots_strip(
+    Row row, const floating* W, Size step, floating* out, int vectors, int last_lanes
+) noexcept nogil:
+    cdef vec[floating] sums[4]
+    cdef vec[floating] x
+    cdef const floating* w
+    cdef Size p, width = lanes(W)
+    cdef int v
+    for v in range(vectors):
+        sums[v] = splat(<floating>0)
+    for p in range(row.count):
+        x, w = splat(<floating>value(row, p)), W + column(row, p) * step
+        for v in range(vectors - 1):
+            sums[v] = sums[v] + x * load(w + v * width)
+        sums[vectors - 1] = (
+            sums[vectors - 1] + x * load_first(w + (vectors - 1) * width, last_lanes)
+        )
+    for v in range(vectors):
+        store_first(out + v * width, sums[v], last_lanes if v == vectors - 1 else width)
+
+
+cdef void row_dots(Row row, const floating* W, Size step, Size k, floating* out) noexcept nogil:
+    """out[:k] = row · W, where W has one line of k weights per feature, `step` apart."""
+    cdef Size width = lanes(W), used
+    while k > 0:
+        if k > 3 * width:
+            used = min(k, 4 * width)
+            row_dots_strip(row, W, step, out, 4, used - 3 * width)
+        elif k > width:
+            used = min(k, 2 * width)
+            row_dots_strip(row, W, step, out, 2, used - width)
+        else:
+            used = k
+            row_dots_strip(row, W, step, out, 1, used)
+        k -= used
+        W += used
+        out += used
+
+
+cdef void row_adds(Row row, const floating* scales, floating* W, Size step, Size k) noexcept nogil:
+    """W += row ⊗ scales, for W as in `row_dots`."""
+    cdef Size p, c, width = lanes(scales), whole = k - k % width, rest = k - whole
+    cdef vec[floating] x, tail = load_first(scales + whole, rest)
+    cdef floating* w
+    for p in range(row.count):
+        x, w, c = splat(<floating>value(row, p)), W + column(row, p) * step, 0
+        while c < whole:
+            store(w + c, load(w + c) + x * load(scales + c))
+            c += width
+        if rest:
+            store_first(w + whole, load_first(w + whole, rest) + x * tail, rest)
+
+
+cdef inline void copy_centred(
+    floating* out, const stored* x, const double* centre, double scale, Size count
+) noexcept nogil:
+    cdef Size j
+    for j in range(count):
+        out[j] = <floating>((x[j] - centre[j]) * scale)
+
+
+cdef inline void unpack_row(
+    Row row, const double* centre, double scale, floating* out, Size columns
+) noexcept nogil:
+    """out = (row − centre) · scale, dense."""
+    cdef Size p, j
+    if row.indices == NULL and row.step == 1:
+        if row.single:
+            copy_centred(out, <const float*>row.values, centre, scale, columns)
+        else:
+            copy_centred(out, <const double*>row.values, centre, scale, columns)
+        return
+    if row.count < columns:
+        for j in range(columns):
+            out[j] = <floating>(-centre[j] * scale)
+    for p in range(row.count):
+        j = column(row, p)
+        out[j] = <floating>((value(row, p) - centre[j]) * scale)
+
+
+cdef inline Row column_of(Matrix X, Size j, Size first, Size count) noexcept nogil:
+    """A stretch of one column of a dense matrix."""
+    cdef Row line = row_of(X, first)
+    line.values += j * X.column_step * (4 if X.single else 8)
+    line.count, line.step = count, X.row_step
+    return line
+
+
+cdef void gather_rows(
+    Matrix X, const int64_t* rows, Size count, const double* centre, const double* scales,
+    floating* out, Size step,
+) noexcept nogil:
+    """out[i] = (X[rows[i]] − centre) · scales[i], dense; `scales` may be NULL."""
+    cdef Size i, j
+    cdef Row line
+    if lies_by_rows(X):
+        for i in range(count):
+            if i + 4 < count:
+                fetch_row(row_of(X, rows[i + 4]))
+            unpack_row(row_of(X, rows[i]), centre, scales[i] if scales else 1.0, out + i * step,
+                       X.columns)
+        return
+    for j in range(X.columns):
+        line = column_of(X, j, 0, X.rows)
+        for i in range(count):
+            out[i * step + j] = <floating>(
+                (value(line, rows[i]) - centre[j]) * (scales[i] if scales else 1.0)
+            )

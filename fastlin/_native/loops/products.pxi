@@ -1,0 +1,264 @@
+# Products of one block of rows with the weights (scores) and with residuals (gradient).
+
+cdef enum:
+    DEPTH = 1024  # features in one sweep, so that the weights in use stay in cache
+    STREAMS = 16  # columns of a Fortran-ordered block that are read side by side
+
+
+@cython.final
+cdef class Product:
+    """How k × n weights and blocks of X are laid out for each other, in one precision.
+
+    A dense block is read in place if it can be. It is copied to scratch memory first if it is
+    strided, of the other precision, or to be centred.
+    """
+
+    cdef Matrix X
+    cdef Size k, block, class_step, feature_step, copy_step, size, item
+    cdef bint single, by_rows, copies
+    cdef const double* centre  # subtracted from copied blocks, unless NULL
+    cdef const void* weights
+    cdef Scratch own_weights
+
+    cdef double work(self) noexcept nogil:
+        return self.X.entries * (1 + self.k / 4.0) + 12.0 * self.X.rows * self.k
+
+    cdef Size scratch_bytes(self) noexcept nogil:
+        """Room for a copied block, or for one sparse row's k scores."""
+        if self.X.sparse:
+            return padded(self.k) * self.item
+        if not self.copies:
+            return 0
+        return self.copy_step * (self.block if self.by_rows else self.X.columns) * self.item
+
+    cdef void set_weights(self, const double[:, :] W) except *:
+        cdef Size c, j, n = self.X.columns
+        cdef Size start = 0, stop
+        if self.own_weights is None:
+            self.own_weights = scratch(1, self.size * self.item)
+        cdef void* out = self.own_weights.at(0)
+        self.weights = out
+        while start < n:  # in stretches, as this may be a transposition
+            stop = min(n, start + 256)
+            for c in range(self.k):
+                for j in range(start, stop):
+                    if self.single:
+                        (<float*>out)[c * self.class_step + j * self.feature_step] = W[c, j]
+                    else:
+                        (<double*>out)[c * self.class_step + j * self.feature_step] = W[c, j]
+            start = stop
+
+
+cdef Product plan_product(Matrix X, Size k, bint single, const double* centre):
+    cdef Product plan = Product.__new__(Product)
+    cdef Size n = X.columns, item = 4 if single else 8
+    plan.X, plan.k, plan.single, plan.item, plan.centre = X, k, single, item, centre
+    plan.by_rows = lies_by_rows(X)
+    plan.copies = not X.sparse and (
+        single != X.single or centre != NULL or (X.column_step if plan.by_rows else X.row_step) != 1
+    )
+    if X.sparse:
+        plan.class_step = 1
+        plan.feature_step = padded(k) if k > 1 and n * k < 100000 else k
+        plan.size = n * plan.feature_step
+        plan.block = max(16384 // (k * item), 1)
+    else:
+        plan.class_step, plan.feature_step = padded(n), 1
+        plan.size = k * plan.class_step
+        # A block is read twice, so it should stay in cache: the nearest one if there is little to
+        # compute, while many classes need many rows to pay for each sweep over their weights.
+        plan.block = max(16384 // ((n + 2 * k) * item), min(6 * k, 96))
+        if not plan.by_rows:
+            plan.block = max(plan.block, min(256, 2000000 // (n * item)))
+    plan.block = padded(max(1, min(plan.block, 512, X.rows)))
+    plan.copy_step = padded(n) if plan.by_rows else plan.block
+    if plan.copies and plan.block * n > 4000000:  # very wide: bound the copy
+        plan.block = PAD
+        plan.copy_step = padded(n) if plan.by_rows else <Size>PAD
+    return plan
+
+
+cdef inline void copy_line(floating* out, Row line, double shift) noexcept nogil:
+    cdef Size p
+    if line.step == 1:
+        for p in range(line.count):
+            out[p] = <floating>(value(line, p) - shift)
+    else:
+        for p in range(line.count):
+            out[p] = <floating>(value(line, p) - shift)
+
+
+cdef const floating* dense_block(
+    Product plan, Size first, Size count, floating* copy
+) noexcept nogil:
+    cdef Size i, j, n = plan.X.columns
+    if not plan.copies:
+        return <const floating*>row_of(plan.X, first).values
+    if not plan.by_rows:
+        for j in range(n):
+            copy_line(copy + j * plan.copy_step, column_of(plan.X, j, first, count),
+                      plan.centre[j] if plan.centre else 0.0)
+    elif plan.centre:
+        for i in range(count):
+            unpack_row(row_of(plan.X, first + i), plan.centre, 1.0, copy + i * plan.copy_step, n)
+    else:
+        for i in range(count):
+            copy_line(copy + i * plan.copy_step, row_of(plan.X, first + i), 0.0)
+    return copy
+
+
+cdef inline Size line_step(Product plan) noexcept nogil:
+    if plan.copies:
+        return plan.copy_step
+    return plan.X.row_step if plan.by_rows else plan.X.column_step
+
+
+cdef const floating* block_scores(
+    Product plan, Size first, Size count, const double* bias, floating* z, floating* spare
+) noexcept nogil:
+    """z[c, i] = bias[c] + W[c] · X[first + i]. Returns the dense block, for `block_gradient`."""
+    cdef const floating* W = <const floating*>plan.weights
+    cdef const floating* x = NULL
+    cdef Size c, i, j = 0, k = plan.k, n = plan.X.columns, step = line_step(plan)
+    for c in range(k):
+        fill(z + c * plan.block, padded(count), bias[c])
+    if not plan.X.sparse:
+        x = dense_block(plan, first, count, spare)
+        while j < n:
+            if plan.by_rows:
+                dots(z, plan.block, W + j, plan.class_step, x + j, step, k,
+                     min(<Size>DEPTH, n - j), count)
+                j += DEPTH
+            else:
+                combine(z, plan.block, W + j, plan.class_step, 1, x + j * step, step, k,
+                        min(STREAMS * (1 + k // 4), n - j), count)
+                j += STREAMS * (1 + k // 4)
+    elif plan.feature_step == 1:
+        for c in range(k):
+            for i in range(count):
+                z[c * plan.block + i] += row_dot(row_of(plan.X, first + i), W + c * plan.class_step)
+    else:
+        for i in range(count):
+            row_dots(row_of(plan.X, first + i), W, plan.feature_step, k, spare)
+            for c in range(k):
+                z[c * plan.block + i] += spare[c]
+    return x
+
+
+cdef void block_gradient(
+    Product plan, Size first, Size count, const floating* x, const floating* r, floating* G,
+    floating* spare,
+) noexcept nogil:
+    """G[c] += Σᵢ r[c, i] X[first + i], with G laid out as the weights are."""
+    cdef Size c, i, k = plan.k, n = plan.X.columns
+    if not plan.X.sparse and plan.by_rows:
+        combine(G, plan.class_step, r, plan.block, 1, x, line_step(plan), k, count, n)
+    elif not plan.X.sparse:
+        dots(G, plan.class_step, r, plan.block, x, line_step(plan), k, count, n)
+    elif k == 1:
+        for i in range(count):
+            if r[i] != 0:
+                row_add(row_of(plan.X, first + i), r[i], G)
+    else:
+        fill(spare, padded(k), 0)
+        for i in range(count):
+            for c in range(k):
+                spare[c] = r[c * plan.block + i]
+            row_adds(row_of(plan.X, first + i), spare, G, plan.feature_step, plan.feature_step)
+
+
+cpdef enum Link:
+    SCORES
+    PROBABILITIES
+    LOG_PROBABILITIES
+
+
+cdef bint predict_block(
+    Product plan, Size first, const double* bias, Link link, floating* z, floating* spare,
+    floating* out, Size outputs,
+) noexcept nogil:
+    """Returns whether a score is not finite."""
+    cdef Size c, count = min(plan.block, plan.X.rows - first), step = plan.block
+    cdef double check = 0
+    # One score stands for two classes, the first of which scores zero.
+    cdef floating* scores = z + (outputs - plan.k) * step
+    fill(z, step, 0)
+    block_scores(plan, first, count, bias, scores, spare)
+    for c in range(plan.k):
+        check += sum_of(scores + c * step, count)
+    if link != SCORES:
+        normalise_across(z, z, outputs, step, count,
+                         SOFTMAX if link == PROBABILITIES else LOG_SOFTMAX)
+    if outputs == 1:
+        memcpy(out + first, z, count * sizeof(floating))
+    else:
+        transpose(z, step, out + first * outputs, outputs, outputs, count)
+    return not isfinite(check)
+
+
+def predict(Matrix X, const double[:, :] W, const double[::1] bias, Link link, bint single,
+            int threads):
+    """The link of XWᵀ + bias, and whether all scores were finite (as they are only if X is)."""
+    cdef Size block, faults = 0, k = W.shape[0], outputs = 2 if k == 1 and link != SCORES else k
+    if W.shape[1] != X.columns or bias.shape[0] != k or X.columns == 0 or k == 0:
+        raise ValueError("The weights do not match the data.")
+    cdef Product plan = plan_product(X, k, single, NULL)
+    if not single and W.strides[1] == 8 and not (X.sparse and k > 1 and X.entries > X.columns):
+        plan.weights, plan.class_step, plan.feature_step = &W[0, 0], W.strides[0] // 8, 1
+    elif not single and W.strides[0] == 8 and X.sparse:
+        plan.weights, plan.class_step, plan.feature_step = &W[0, 0], 1, W.strides[1] // 8
+    else:
+        plan.set_weights(W)
+    result = np.empty((X.rows, outputs), np.float32 if single else np.float64)
+    if X.rows == 0:
+        return result, True
+    cdef float[:, ::1] singles = result if single else None
+    cdef double[:, ::1] doubles = None if single else result
+    threads = threads_for(plan.work(), threads)
+    cdef Size z_bytes = outputs * plan.block * plan.item
+    cdef Scratch room = scratch(threads, z_bytes + plan.scratch_bytes())
+    cdef char* z
+    for block in prange(ceil_div(X.rows, plan.block), nogil=True, num_threads=threads,
+                        schedule="static"):
+        z = <char*>room.at(threadid())
+        if single:
+            faults += predict_block(plan, block * plan.block, &bias[0], link, <float*>z,
+                                    <float*>(z + z_bytes), &singles[0, 0], outputs)
+        else:
+            faults += predict_block(plan, block * plan.block, &bias[0], link, <double*>z,
+                                    <double*>(z + z_bytes), &doubles[0, 0], outputs)
+    return result, faults == 0
+
+
+def weighted_sum(Matrix X, const double[::1] factors, const double[::1] centre, int threads):
+    """Σ factorsᵢ (xᵢ − centre), skipping the rows whose factor is zero."""
+    cdef Size part, i, n = X.columns, used = 0
+    for i in range(X.rows):
+        used += factors[i] != 0
+    threads = threads_for(used * (8 + X.entries / (X.rows + 1.0)) - 4 * n, threads)
+    sums = np.zeros((threads, padded(n) + PAD))
+    cdef double[:, ::1] out = sums
+    for part in prange(threads, nogil=True, num_threads=threads):
+        add_rows(X, &factors[0], part_start(X.rows, part, threads),
+                 part_start(X.rows, part + 1, threads), &centre[0], &out[part, 0])
+    return sums[:, :n].sum(axis=0)
+
+
+cdef void add_rows(
+    Matrix X, const double* factors, Size first, Size last, const double* centre, double* out
+) noexcept nogil:
+    cdef Size i, j, used, count
+    cdef Size[256] chosen
+    cdef double summed = 0
+    while first < last:
+        used, count = 0, min(256, last - first)
+        for i in range(first, first + count):
+            chosen[used] = i
+            used += factors[i] != 0
+        for j in range(used):
+            if j + 4 < used:
+                fetch_row(row_of(X, chosen[j + 4]))
+            row_add(row_of(X, chosen[j]), factors[chosen[j]], out)
+            summed += factors[chosen[j]]
+        first += count
+    add_scaled(out, -summed, centre, X.columns)

@@ -1,0 +1,132 @@
+# Chooses the rows from which the Hessian is estimated.
+#
+# A row is kept with chance min(1, rate × weight × curvature × leverage) and then counts 1 / chance
+# times. Leverage keeps the few rows that carry a rare or outlying column.
+
+cdef struct Draw:
+    int64_t row
+    float factor
+    int32_t group
+
+
+@cython.final
+cdef class Sampler:
+    """Draws from the `curvature` and `leverage` that a `Pass` has filled in."""
+
+    cdef const float[:, ::1] curvature
+    cdef const float[::1] leverage, weights
+    cdef double[::1] rates
+    cdef bint weighted, pairs
+    cdef float usual, highest
+    cdef vector[vector[Draw]] draws
+
+    def __init__(self, curvature, leverage, weights, Size columns):
+        self.curvature, self.leverage, self.weights = curvature, leverage, weights
+        self.weighted = weights is not None
+        # Leverage averages about `columns`. A few huge ones must not use up the whole budget.
+        self.usual, self.highest = 20 * (columns + 1), 1e6 * (columns + 1)
+
+    def draw(self, double budget, bint pairs, uint64_t seed, int threads):
+        """About `budget` rows per line of curvature, as (rows, factors, starts of the groups).
+
+        Group c estimates Σ curvature[c] x xᵀ. With `pairs` there is instead a group for each two
+        classes c < d, in order, that estimates Σ p[c] p[d] x xᵀ.
+        """
+        cdef Size c, k = self.curvature.shape[0]
+        self.pairs, self.rates = pairs, np.empty(k)
+        self.draws.clear()
+        self.draws.resize(k)
+        threads = threads_for(k * self.curvature.shape[1], min(threads, k))
+        for c in prange(k, nogil=True, num_threads=threads):
+            self.rates[c] = min(budget / max(self.importance(c), 1e-300), 1e30)
+        for c in prange(k, nogil=True, num_threads=threads, schedule="dynamic"):
+            self.draw_line(c, seed * 1000003 + c)
+        return self.sorted_by_group(k * (k - 1) // 2 if pairs else k)
+
+    cdef inline vec[float] importances(self, Size c, Size i, float cap) noexcept nogil:
+        cdef Size used = min(lanes(&cap), self.curvature.shape[1] - i)
+        cdef vec[float] product = magnitude(load_first(&self.curvature[c, i], used)) * smaller(
+            load_first(&self.leverage[i], used), splat(cap)
+        )
+        return product * load_first(&self.weights[i], used) if self.weighted else product
+
+    cdef double importance(self, Size c) noexcept nogil:
+        cdef Size i = 0
+        cdef vec[float] sums = splat(<float>0)
+        while i < self.curvature.shape[1]:
+            sums = sums + self.importances(c, i, self.usual)
+            i += lanes(&self.usual)
+        return total(sums)
+
+    cdef void draw_line(self, Size c, uint64_t state) noexcept nogil:
+        cdef float[PAD] chances
+        cdef Size i = 0, lane, width = lanes(&self.usual)
+        cdef unsigned hits
+        cdef double chance
+        cdef vec[float] one = splat(<float>1), rate = splat(<float>self.rates[c]), expected, uniform
+        cdef vec[float] offsets = count_from(<float>0) / splat(<float>width)
+        while i < self.curvature.shape[1]:
+            expected = rate * self.importances(c, i, self.highest)
+            uniform = offsets + splat(<float>next_uniform(&state))
+            hits = lanes_below(select(uniform < one, uniform, uniform - one), expected)
+            store(&chances[0], expected)
+            while hits:
+                lane = lowest_bit(hits)
+                hits &= hits - 1
+                chance = min(1.0, <double>chances[lane])
+                if self.pairs:
+                    self.draw_partners(c, i + lane, chance, &state)
+                else:
+                    self.keep(c, i + lane, c, fabs(self.curvature[c, i + lane]) / chance)
+            i += width
+
+    cdef inline void keep(self, Size line, Size row, Size group, double factor) noexcept nogil:
+        if self.weighted:
+            factor *= self.weights[row]
+        self.draws[line].push_back(Draw(row, <float>factor, <int32_t>group))
+
+    cdef void draw_partners(self, Size c, Size row, double chance, uint64_t* state) noexcept nogil:
+        """Splits p[c](1 − p[c]) = Σ p[c] p[d] among the other classes, by systematic sampling."""
+        cdef Size d, low, high, k = self.curvature.shape[0]
+        cdef double p = probability(self.curvature[c, row]), clock = next_uniform(state) * chance
+        cdef double reach = min(self.leverage[row], self.highest), product, here, there
+        if self.weighted:
+            reach *= self.weights[row]
+        for d in range(k):
+            if d == c:
+                continue
+            product = p * probability(self.curvature[d, row])
+            here = min(1.0, self.rates[c] * reach * product)
+            there = min(1.0, self.rates[d] * reach * product)
+            # A pair can be drawn from either end. If one end is sure to, the other stands back.
+            if there == 1 and (here < 1 or d < c):
+                continue
+            if here < 1:
+                clock -= here
+                if clock >= 0:
+                    continue
+                clock += chance
+            low, high = min(c, d), max(c, d)
+            self.keep(c, row, low * (2 * k - low - 3) // 2 + high - 1,
+                      product if here == 1 else product / (here + there))
+
+    cdef tuple sorted_by_group(self, Size groups):
+        cdef Size line, i, g, count = 0
+        cdef Draw drawn
+        starts = np.zeros(groups + 2, np.int64)
+        cdef int64_t[::1] ends = starts
+        for line in range(<Size>self.draws.size()):
+            count += self.draws[line].size()
+            for drawn in self.draws[line]:
+                ends[drawn.group + 2] += 1
+        for g in range(groups):
+            ends[g + 2] += ends[g + 1]
+        rows, factors = np.empty(count, np.int64), np.empty(count)
+        cdef int64_t[::1] rows_view = rows
+        cdef double[::1] factors_view = factors
+        for line in range(<Size>self.draws.size()):
+            for drawn in self.draws[line]:
+                i = ends[drawn.group + 1]
+                ends[drawn.group + 1] += 1
+                rows_view[i], factors_view[i] = drawn.row, drawn.factor
+        return rows, factors, starts[:groups + 1]

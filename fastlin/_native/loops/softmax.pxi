@@ -1,0 +1,172 @@
+# The stable softmax and its relatives, and the functions that work element by element.
+
+cpdef enum Normalisation:
+    SOFTMAX
+    LOG_SOFTMAX
+    LOGSUMEXP
+
+cpdef enum Elementwise:
+    SIGMOID
+    EXP
+    LOG
+
+cdef enum:
+    SHORT_ROW = 48  # up to this length, rows are normalised side by side, one to a lane
+    STRIP = 64      # rows that are normalised side by side
+
+
+cdef inline vec[floating] sigmoid(vec[floating] z) noexcept nogil:
+    cdef vec[floating] one = splat(<floating>1), e = vexp(-magnitude(z))
+    return select(z > splat(<floating>0), one, e) / (one + e)
+
+
+cdef void map_range(
+    const floating* z, floating* out, Size count, Elementwise function
+) noexcept nogil:
+    cdef Size i = 0, width = lanes(z), used
+    cdef vec[floating] x
+    while i < count:
+        used = min(width, count - i)
+        x = load_first(z + i, used)
+        if function == SIGMOID:
+            x = sigmoid(x)
+        elif function == EXP:
+            x = vexp(x)
+        else:
+            x = vlog(x)
+        store_first(out + i, x, used)
+        i += width
+
+
+def map_elements(const floating[::1] z, floating[::1] out, Elementwise function, int threads):
+    cdef Size part, first, count = z.shape[0]
+    threads = threads_for(2 * count, threads)
+    for part in prange(threads, nogil=True, num_threads=threads):
+        first = part_start(count, part, threads)
+        if first < count:
+            map_range(&z[first], &out[first], part_start(count, part + 1, threads) - first,
+                      function)
+
+
+cdef inline vec[floating] safe_shift(vec[floating] top, Normalisation kind) noexcept nogil:
+    """The maximum; but as in SciPy, the logarithmic forms do not shift by an infinite one."""
+    if kind == SOFTMAX:
+        return top
+    return select(magnitude(top) < splat(<floating>INFINITY), top, splat(<floating>0))
+
+
+cdef void normalise_across(
+    const floating* z, floating* out, Size length, Size step, Size count, Normalisation kind
+) noexcept nogil:
+    """Normalises `count` adjacent lines, each of `length` entries that lie `step` apart."""
+    cdef Size i = 0, j, width = lanes(z), used
+    cdef vec[floating] top, sums, e
+    while i < count:
+        used = min(width, count - i)
+        top = splat(<floating>-INFINITY)
+        for j in range(length):
+            top = larger(load_first(z + j * step + i, used), top)
+        top = safe_shift(top, kind)
+        sums = splat(<floating>0)
+        for j in range(length):
+            e = vexp(load_first(z + j * step + i, used) - top)
+            sums = sums + e
+            if kind == SOFTMAX:
+                store_first(out + j * step + i, e, used)
+        if kind == SOFTMAX:
+            sums = splat(<floating>1) / sums
+            for j in range(length):
+                store_first(out + j * step + i, load_first(out + j * step + i, used) * sums, used)
+        elif kind == LOG_SOFTMAX:
+            sums = vlog(sums)
+            for j in range(length):
+                e = load_first(z + j * step + i, used) - top - sums
+                store_first(out + j * step + i, e, used)
+        else:
+            store_first(out + i, top + vlog(sums), used)
+        i += width
+
+
+cdef void normalise_along(
+    const floating* z, floating* out, Size length, Normalisation kind, Size next_row
+) noexcept nogil:
+    """Normalises one contiguous row, while fetching the row that lies `next_row` further on."""
+    cdef Size j = 0, width = lanes(z), whole = length - length % width, rest = length - whole
+    cdef mask[floating] inside = first_lanes(<floating>rest)
+    cdef vec[floating] tail = select(inside, load_first(z + whole, rest),
+                                     splat(<floating>-INFINITY))
+    cdef vec[floating] top = tail, sums, e, factor
+    while j < whole:
+        top = larger(load(z + j), top)
+        j += width
+    top = safe_shift(splat(greatest(top)), kind)
+    tail = tail - top
+    e = select(inside, vexp(tail), splat(<floating>0))
+    cdef double summed = total(e)
+    cdef Size stop
+    if kind == SOFTMAX:
+        store_first(out + whole, e, rest)
+    j = 0
+    while j < whole:
+        # Short runs keep a float32 sum accurate.
+        sums, stop = splat(<floating>0), min(whole, j + 64 * width)
+        while j < stop:
+            prefetch(z + next_row + j)
+            e = vexp(load(z + j) - top)
+            sums = sums + e
+            if kind == SOFTMAX:
+                store(out + j, e)
+            j += width
+        summed += total(sums)
+    if kind == SOFTMAX:
+        summed = 1 / summed
+        for j in range(length):
+            out[j] *= <floating>summed
+        return
+    factor = splat(<floating>log(summed))
+    if kind == LOGSUMEXP:
+        store_first(out, top + factor, 1)
+        return
+    j = 0
+    while j < whole:
+        store(out + j, load(z + j) - top - factor)
+        j += width
+    store_first(out + whole, tail - factor, rest)
+
+
+cdef void normalise_rows(
+    const floating* z, floating* out, Size rows, Size length, Normalisation kind
+) noexcept nogil:
+    cdef floating strip[SHORT_ROW * STRIP]
+    cdef Size i, count, results = 1 if kind == LOGSUMEXP else length
+    if length > SHORT_ROW:
+        for i in range(rows):
+            normalise_along(z + i * length, out + i * results, length, kind, length)
+        return
+    while rows > 0:
+        count = min(rows, <Size>STRIP)
+        transpose(z, length, &strip[0], STRIP, count, length)
+        normalise_across(&strip[0], &strip[0], length, STRIP, count, kind)
+        transpose(&strip[0], STRIP, out, results, results, count)
+        rows -= count
+        z += count * length
+        out += count * results
+
+
+def normalise(const floating[:, :, ::1] z, floating[:, :, ::1] out, Normalisation kind,
+              int threads):
+    """Normalises the middle axis, which has length 1 in `out` for LOGSUMEXP. No axis is empty."""
+    cdef Size outer = z.shape[0], length = z.shape[1], inner = z.shape[2]
+    cdef Size part, first, strips = ceil_div(inner, STRIP)
+    threads = threads_for(2 * outer * length * inner, threads)
+    if inner == 1:
+        threads = min(threads, outer)
+        for part in prange(threads, nogil=True, num_threads=threads):
+            first = outer * part // threads
+            normalise_rows(&z[first, 0, 0], &out[first, 0, 0],
+                           outer * (part + 1) // threads - first, length, kind)
+    else:
+        for part in prange(outer * strips, nogil=True, num_threads=threads, schedule="static"):
+            first = part % strips * STRIP
+            normalise_across(&z[part // strips, 0, first], &out[part // strips, 0, first], length,
+                             inner, min(<Size>STRIP, inner - first), kind)

@@ -1,0 +1,168 @@
+# The two register tiles behind every dense product. Both add to their output.
+#
+#   combine:  out[r, :] += Σₚ a[r, p] · b[p, :]     vectors run along the rows of b and out
+#   dots:     out[r, i] += a[r, :] · b[i, :]        vectors run along the rows of a and b
+#
+# Scores are `dots` and the gradient is `combine` for X in C order; in Fortran order they swap.
+# Each dispatcher calls its tile with literal sizes, so that the sums stay in registers.
+
+cdef enum:
+    TILE_ROWS = 6
+
+
+cdef inline void accumulate(
+    vec[floating]* sums, const floating* a, Size a_step, Size a_depth_step,
+    const floating* b, Size b_step, Size depth, int rows, int vectors, int last_lanes,
+) noexcept nogil:
+    """sums[4 r + v] += Σₚ a[r, p] · (vector v of b[p])."""
+    cdef vec[floating] row[4]
+    cdef vec[floating] weight
+    cdef Size _, width = lanes(b)
+    cdef int r, v
+    for _ in range(depth):
+        for v in range(vectors - 1):
+            row[v] = load(b + v * width)
+        row[vectors - 1] = load_first(b + (vectors - 1) * width, last_lanes)
+        for r in range(rows):
+            weight = splat(<floating>a[r * a_step])
+            for v in range(vectors):
+                sums[4 * r + v] = sums[4 * r + v] + weight * row[v]
+        a += a_depth_step
+        b += b_step
+
+
+cdef inline void combine_tile(
+    floating* out, Size out_step, const floating* a, Size a_step, Size a_depth_step,
+    const floating* b, Size b_step, Size depth, int rows, int vectors, int last_lanes,
+) noexcept nogil:
+    cdef vec[floating] sums[24]
+    cdef Size width = lanes(b)
+    cdef int r, v, count
+    cdef floating* target
+    for r in range(rows):
+        for v in range(vectors):
+            sums[4 * r + v] = splat(<floating>0)
+    accumulate(sums, a, a_step, a_depth_step, b, b_step, depth, rows, vectors, last_lanes)
+    for r in range(rows):
+        for v in range(vectors):
+            target = out + r * out_step + v * width
+            count = last_lanes if v == vectors - 1 else width
+            store_first(target, load_first(target, count) + sums[4 * r + v], count)
+
+
+cdef inline void combine_strip(
+    floating* out, Size out_step, const floating* a, Size a_step, Size a_depth_step,
+    const floating* b, Size b_step, Size depth, Size rows, int vectors, int last_lanes,
+) noexcept nogil:
+    cdef int height
+    while rows > 0:
+        # Tiles of 6, 4, 3 and 1 rows cover any count with few thin ones.
+        if rows >= 6 and rows != 7 and rows != 8:
+            height = 6
+            combine_tile(out, out_step, a, a_step, a_depth_step, b, b_step, depth, 6, vectors,
+                         last_lanes)
+        elif rows >= 4:
+            height = 4
+            combine_tile(out, out_step, a, a_step, a_depth_step, b, b_step, depth, 4, vectors,
+                         last_lanes)
+        elif rows == 3:
+            height = 3
+            combine_tile(out, out_step, a, a_step, a_depth_step, b, b_step, depth, 3, vectors,
+                         last_lanes)
+        else:
+            height = 1
+            combine_tile(out, out_step, a, a_step, a_depth_step, b, b_step, depth, 1, vectors,
+                         last_lanes)
+        rows -= height
+        out += height * out_step
+        a += height * a_step
+
+
+cdef void combine(
+    floating* out, Size out_step, const floating* a, Size a_step, Size a_depth_step,
+    const floating* b, Size b_step, Size rows, Size depth, Size columns,
+) noexcept nogil:
+    cdef Size width = lanes(b), widest = REGISTERS // 8, vectors
+    cdef int last
+    while columns > 0:
+        vectors = min(widest, ceil_div(columns, width))
+        last = min(width, columns - (vectors - 1) * width)
+        if vectors == widest and last == width:
+            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, widest,
+                          width)
+        elif vectors == 1:
+            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 1, last)
+        elif vectors == 2:
+            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 2, last)
+        elif vectors == 3:
+            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 3, last)
+        else:
+            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 4, last)
+        columns -= vectors * width
+        out += vectors * width
+        b += vectors * width
+
+
+cdef inline void dots_step(
+    vec[floating]* sums, const floating* a, Size a_step, const floating* b, Size b_step,
+    int rows, int count,
+) noexcept nogil:
+    cdef vec[floating] column[4]
+    cdef vec[floating] row
+    cdef int r, i
+    for i in range(4):
+        column[i] = load_first(b + i * b_step, count) if count else load(b + i * b_step)
+    for r in range(rows):
+        row = load_first(a + r * a_step, count) if count else load(a + r * a_step)
+        for i in range(4):
+            sums[4 * r + i] = sums[4 * r + i] + row * column[i]
+
+
+cdef inline void dots_strip(
+    floating* out, Size out_step, const floating* a, Size a_step, const floating* b, Size b_step,
+    int rows, Size depth, Size columns,
+) noexcept nogil:
+    """`rows` rows of a against the rows of b, four at a time."""
+    cdef vec[floating] sums[24]
+    cdef Size i = 0, j, width = lanes(b)
+    cdef int r, v
+    while i < columns:
+        for r in range(rows):
+            for v in range(4):
+                sums[4 * r + v] = splat(<floating>0)
+        j = 0
+        while j + width <= depth:
+            dots_step(sums, a + j, a_step, b + i * b_step + j, b_step, rows, 0)
+            j += width
+        if j < depth:
+            dots_step(sums, a + j, a_step, b + i * b_step + j, b_step, rows, depth - j)
+        for r in range(rows):
+            add_totals(out + r * out_step + i, sums[4 * r], sums[4 * r + 1], sums[4 * r + 2],
+                       sums[4 * r + 3])
+        i += 4
+
+
+cdef void dots(
+    floating* out, Size out_step, const floating* a, Size a_step, const floating* b, Size b_step,
+    Size rows, Size depth, Size columns,
+) noexcept nogil:
+    cdef Size whole = columns - columns % 4, height, r, i
+    for i in range(whole, columns):
+        for r in range(rows):
+            out[r * out_step + i] += dot(a + r * a_step, b + i * b_step, depth)
+    while rows > 0:
+        if REGISTERS == 32 and rows >= 5:
+            height = 5
+            dots_strip(out, out_step, a, a_step, b, b_step, 5, depth, whole)
+        elif REGISTERS == 32 and rows >= 3 and rows != 4:
+            height = 3
+            dots_strip(out, out_step, a, a_step, b, b_step, 3, depth, whole)
+        elif rows >= 2:
+            height = 2
+            dots_strip(out, out_step, a, a_step, b, b_step, 2, depth, whole)
+        else:
+            height = 1
+            dots_strip(out, out_step, a, a_step, b, b_step, 1, depth, whole)
+        rows -= height
+        out += height * out_step
+        a += height * a_step

@@ -1,0 +1,54 @@
+"""The cores and memory that this process may really use."""
+
+import math
+import os
+from functools import cache
+from pathlib import Path
+
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+class TooLargeError(MemoryError, ValueError):
+    """The input is beyond what this machine's memory can hold."""
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(min(cores or 1, _cpu_quota()))
+
+
+def require_memory(needed: float, job: str) -> None:
+    """Refuses a job that the operating system would kill part-way."""
+    if needed > _memory_limit():
+        raise TooLargeError(
+            f"{job} needs about {needed / 1e9:,.1f} GB of memory, "
+            f"but this process may use {_memory_limit() / 1e9:,.1f} GB."
+        )
+
+
+@cache
+def _cpu_quota() -> float:
+    limits = _cgroup_limits("cpu.max") + _cgroup_limits("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    return min((math.ceil(quota / period) for quota, period in limits), default=math.inf)
+
+
+@cache
+def _memory_limit() -> float:
+    limits = _cgroup_limits("memory.max") + _cgroup_limits("memory/memory.limit_in_bytes")
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([installed, *(limit for (limit,) in limits)])
+
+
+def _cgroup_limits(*names: str) -> list[list[int]]:
+    """The numbers in the named files, for each control group above us that sets a limit."""
+    membership = Path("/proc/self/cgroup")
+    lines = membership.read_text().splitlines() if membership.exists() else []
+    own = [Path(line.split(":", 2)[2].lstrip("/")) for line in lines]
+    limits = []
+    for group in {group for path in own for group in (path, *path.parents)}:
+        files = [CGROUPS / Path(name).parent / group / Path(name).name for name in names]
+        if all(os.access(file, os.R_OK) for file in files):
+            words = [word for file in files for word in file.read_text().split()]
+            if all(word.isdigit() for word in words):  # "max" and -1 mean no limit
+                limits.append([int(word) for word in words])
+    return limits
