@@ -1,0 +1,127 @@
+"""Kernels, and how to compute one on given rows: layout, precision and rounding error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.columns import survey
+from fastlin.data.matrices import Array, Matrix, as_matrix, check_values, is_sparse
+
+KINDS = {
+    "linear": loops.KernelKind.LINEAR,
+    "poly": loops.KernelKind.POLY,
+    "rbf": loops.KernelKind.RBF,
+    "sigmoid": loops.KernelKind.TANH,
+    "precomputed": loops.KernelKind.PRECOMPUTED,
+}
+SPARSE_ENOUGH = 0.2  # below this share of non-zeros, skipping zeros beats the register tile
+CALL_EFFORT = 1e8  # cycles a thread spends in one compiled call, between checks for Ctrl-C
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str | Callable[[Any, Any], Any]
+    gamma: float = 1.0
+    degree: int = 3
+    coef0: float = 0.0
+
+
+def call_kernel(kernel: Callable[[Any, Any], Any], A: Any, B: Any) -> Matrix:
+    values = kernel(A, B)
+    values = as_matrix(values.toarray() if is_sparse(values) else values)
+    rows = (np.shape(A)[0] if hasattr(A, "shape") else len(A), np.shape(B)[0] if hasattr(B, "shape") else len(B))
+    if (values.rows, values.columns) != rows:
+        raise ValueError(f"The kernel returned shape {values.source.shape} instead of {rows}.")
+    return values
+
+
+class KernelMatrix:
+    """K(xᵢ, xⱼ) for rows of X, computed on demand. For a precomputed kernel X is that matrix.
+
+    Linear and RBF kernels are taken about `centre`, as ‖x‖² + ‖z‖² − 2x·z cancels far from it.
+    Under Σβ = 0 that changes nothing but the linear kernel's bias.
+    """
+
+    def __init__(self, kernel: Kernel, X: Matrix, threads: int, weights: Array | None = None):
+        self.kernel, self.X = kernel, X
+        self.kind = loops.KernelKind.PRECOMPUTED if callable(kernel.name) else KINDS[kernel.name]
+        self.centre = np.zeros(X.columns)
+        self.compress = self.wide = False
+        if self.kind == loops.KernelKind.PRECOMPUTED:
+            check_values(X)
+            self.filled, self.radius = 0.0, float(np.abs(X.source.diagonal()).max())
+            self.entry_cost = 3.0
+            return
+        self.filled = _entries_per_row(X)
+        self.compress = self.filled < SPARSE_ENOUGH * X.columns
+        self.wide = self.compress and X.sparse and X.columns > 40 * self.filled + 200
+        if self.kind in (loops.KernelKind.LINEAR, loops.KernelKind.RBF) and not self.wide:
+            columns = survey(X, weights)
+            if not self.compress or np.square(columns.mean).sum() > 30 * columns.variance.sum():
+                self.centre, self.compress = columns.mean, False
+        if not self.compress:
+            self.filled = X.columns
+        norms = loops.squared_norms(X, threads, self.centre if self.centre.any() else None)
+        if not norms.max() < 1e150:
+            check_values(X)
+        self.radius = float((norms if weights is None else norms[weights > 0]).max())  # squared
+        per_feature = 0.4 if self.wide else 0.05 if self.compress else 1 / 30
+        self.entry_cost = 0.5 + self.filled * per_feature  # cycles
+
+    def plan(self, single: bool) -> loops.KernelPlan:
+        gamma, coef0 = self.kernel.gamma, self.kernel.coef0
+        if self.kind == loops.KernelKind.LINEAR:
+            gamma, coef0 = 1.0, 0.0
+        return loops.KernelPlan(
+            self.kind, gamma, coef0, self.kernel.degree, self.centre,
+            single=single, compress=self.compress, wide=self.wide,
+        )  # fmt: skip
+
+    def rounding(self, single: bool) -> float:
+        """About the largest error in Σ βᵢK(xᵢ, x), per unit of ‖β‖."""
+        unit = 2.0**-24 if single else 2.0**-53
+        if single and not (self.radius < 1e30 and 1e-30 < self.kernel.gamma < 1e30):
+            return np.inf
+        growth = 1 + self.filled**0.5 / 8  # rounding in a long dot product
+        argument = self.kernel.gamma * self.radius
+        if self.kind == loops.KernelKind.RBF:
+            return unit * (2 + 2 * growth * argument)
+        if self.kind == loops.KernelKind.TANH:
+            return unit * (3 + growth * argument + abs(self.kernel.coef0))
+        if self.kind == loops.KernelKind.POLY:
+            with np.errstate(over="ignore"):
+                largest = np.float64(argument + abs(self.kernel.coef0)) ** self.kernel.degree
+            return unit * growth * (1 + self.kernel.degree) * float(largest)
+        return unit * 2 * growth * self.radius
+
+    def sums(
+        self, sources: Array, beta: Array, targets: Array, single: bool, threads: int,
+        between_calls: Callable[[], object] = lambda: None,
+    ) -> Array:  # fmt: skip
+        """Σ βₛ K(source s, target) for each target; both are row numbers of X."""
+        result = np.zeros(len(targets))
+        plan = self.plan(single)
+        batch = max(1024, int(2e6 / (self.filled + 1)))  # bounds the copy of the sources
+        for start in range(0, len(sources), batch):
+            rows, part = sources[start : start + batch], beta[None, start : start + batch]
+            expansion = loops.Expansion(plan, self.X, rows, np.array([0, len(rows)]), part, threads)
+            step = self.targets_per_call(len(rows), threads)
+            for first in range(0, len(targets), step):
+                between_calls()
+                some = slice(first, first + step)
+                result[some] += expansion(self.X, targets[some], threads)[0, 0]
+        return result
+
+    def targets_per_call(self, sources: int, threads: int) -> int:
+        panels = int(CALL_EFFORT / (64 * self.entry_cost * max(sources, 1)))
+        return 64 * threads * max(1, panels)
+
+
+def _entries_per_row(X: Matrix) -> float:
+    if X.sparse:
+        return X.entries / X.rows
+    rows = X.source[:: X.rows // 32 + 1]
+    return np.count_nonzero(rows) / len(rows)

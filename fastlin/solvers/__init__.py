@@ -1,0 +1,1 @@
+"""One algorithm a file. Solvers see numbers only: no labels, DataFrames or estimators."""

@@ -1,0 +1,136 @@
+"""The one mechanism behind budgets, history, the progress bar and Ctrl-C."""
+
+import threading
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import dataclass
+from enum import Enum
+from time import perf_counter
+from typing import Any, Self, TypeVar
+
+import numpy as np
+
+from fastlin._native.threads import run_each
+from fastlin.data.matrices import Array
+
+HISTORY = np.dtype([("iteration", int), ("seconds", float), ("objective", float), ("gap", float)])
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Stop(Enum):
+    """Why a solver ended short of its tolerance."""
+
+    MAX_ITER = "max_iter was reached"
+    MAX_TIME = "max_time was reached"
+    PRECISION = "rounding errors allow no further progress"
+    UNBOUNDED = "the classes are separable, so without a penalty no finite optimum exists"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What every solver reports beside its variables."""
+
+    objective: float
+    gap: float
+    iterations: int
+    stop: Stop | None = None
+
+    @staticmethod
+    def total(parts: Sequence["Outcome"]) -> "Outcome":
+        return Outcome(
+            sum(part.objective for part in parts),
+            max(part.gap for part in parts),
+            max(part.iterations for part in parts),
+            next((part.stop for part in parts if part.stop), None),
+        )
+
+
+class Abandoned(Exception):
+    """Ends the worker threads of a fit whose caller has left, as after Ctrl-C."""
+
+
+class Monitor:
+    """Solvers `record` each iteration and ask whether to `halt`. Use it as a context manager."""
+
+    def __init__(
+        self, max_iter: int | None = None, max_time: float | None = None, verbose: bool = False
+    ) -> None:
+        self.max_iter = max_iter
+        self.iterations = 0
+        self._start = perf_counter()
+        self._deadline = np.inf if max_time is None else self._start + max_time
+        self._records: list[tuple[int, float, float, float]] = []
+        self._left = [False]  # shared with branches
+        self._bar: Any = None
+        if verbose:
+            from tqdm.auto import tqdm
+
+            self._bar = tqdm(desc="fastlin", bar_format="{desc}: {n} steps in {elapsed}{postfix}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._left[0] = True
+        if self._bar is not None:
+            self._bar.close()
+
+    @property
+    def history(self) -> Array:
+        return np.array(self._records, HISTORY)
+
+    def record(self, objective: float, gap: float) -> None:
+        self._records.append((self.iterations, perf_counter() - self._start, objective, gap))
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"objective {objective:.8g}, gap {gap:.1e}", refresh=False)
+            self._bar.update()
+
+    def halt(self, default_max_iter: float = np.inf) -> Stop | None:
+        """The budget that has run out, if any."""
+        if self.iterations >= (default_max_iter if self.max_iter is None else self.max_iter):
+            return Stop.MAX_ITER
+        return Stop.MAX_TIME if self.out_of_time() else None
+
+    def out_of_time(self) -> bool:
+        if self._left[0]:
+            raise Abandoned
+        return perf_counter() > self._deadline
+
+    def branch(self) -> "Monitor":
+        """For a sub-problem: its own iterations and history, under the same clock and bar."""
+        branch = copy(self)
+        branch.iterations, branch._records = 0, []
+        return branch
+
+    def solve_each(
+        self,
+        solve: Callable[[Item, "Monitor", int], tuple[Result, Outcome]],
+        items: Sequence[Item],
+        threads: int,
+        workers: int,
+    ) -> tuple[list[Result], list[Outcome]]:
+        """Calls solve(item, monitor, threads) on up to `workers` items at a time.
+
+        With several items, the history gains a line for each, with the objective summed so far.
+        """
+        lock, objective, gap = threading.Lock(), 0.0, 0.0
+        workers = max(1, min(workers, threads, len(items)))
+
+        def solve_one(item: Item) -> tuple[Result, Outcome]:
+            nonlocal objective, gap
+            result, outcome = solve(item, self.branch(), threads // workers)
+            with lock:
+                self.iterations += 1
+                objective, gap = objective + outcome.objective, max(gap, outcome.gap)
+                self.record(objective, gap)
+            return result, outcome
+
+        if len(items) == 1:
+            solved = [solve(items[0], self, threads)]
+        elif workers == 1:
+            solved = [solve_one(item) for item in items]
+        else:
+            solved = run_each(solve_one, items, workers)
+        return [result for result, _ in solved], [outcome for _, outcome in solved]

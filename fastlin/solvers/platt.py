@@ -1,0 +1,35 @@
+"""Platt scaling: the sigmoid that best turns held-out scores into probabilities."""
+
+import math
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.matrices import Array
+
+
+def fit_sigmoid(scores: Array, signs: Array, weights: Array) -> tuple[float, float]:
+    """Slope and offset, by Newton's method. Softened targets keep the slope finite."""
+    positive = signs > 0
+    positives = weights @ positive
+    negatives = weights.sum() - positives
+    targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
+    slope, offset = 0.0, math.log((positives + 1) / (negatives + 1))
+    sums = loops.platt_sums(scores, targets, weights, slope, offset)
+    for _ in range(100):
+        loss, by_slope, by_offset, slopes, mixed, offsets = sums
+        slopes, offsets = slopes * (1 + 1e-9) + 1e-100, offsets * (1 + 1e-9) + 1e-100
+        determinant = slopes * offsets - mixed * mixed
+        slope_step = (mixed * by_offset - offsets * by_slope) / determinant
+        offset_step = (mixed * by_slope - slopes * by_offset) / determinant
+        decrement, step = -(by_slope * slope_step + by_offset * offset_step), 1.0
+        while step * decrement > 1e-9 * loss:
+            trial = slope + step * slope_step, offset + step * offset_step
+            sums = loops.platt_sums(scores, targets, weights, *trial)
+            if sums[0] < loss:
+                slope, offset = trial
+                break
+            step /= 2
+        else:
+            break
+    return slope, offset

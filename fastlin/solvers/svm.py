@@ -1,0 +1,139 @@
+"""The two-class SVM with a bias, by its dual: chooses between SMO and the linear solvers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.examples import Examples
+from fastlin.data.kernels import KernelMatrix
+from fastlin.data.matrices import Array, Matrix, scores
+from fastlin.solvers.dual_descent import FINEST_TOL, DualDescent
+from fastlin.solvers.lagrangian import Lagrangian
+from fastlin.solvers.linear import PATIENCE, is_wide
+from fastlin.solvers.monitor import Monitor, Outcome, Stop
+from fastlin.solvers.problem import Problem
+from fastlin.solvers.smo import Dual, Smo
+
+SMO_FIRST = 1000  # rows up to which SMO gets a short try with the linear kernel
+
+
+@dataclass(frozen=True)
+class Machine:
+    """f(x) = Σ βᵢ K(xᵢ, x) + bias, with the kernel taken about the KernelMatrix's centre."""
+
+    dual: Dual
+    signs: Array
+
+    @property
+    def bias(self) -> float:
+        return self.dual.bias()
+
+
+@dataclass(frozen=True)
+class Solver:
+    matrix: KernelMatrix
+    tol: float
+    cache_bytes: float
+    threads: int
+    monitor: Monitor
+
+    def solve(self, rows: Array, signs: Array, costs: Array) -> tuple[Machine, Outcome]:
+        if self.matrix.kind != loops.KernelKind.LINEAR:
+            return self.by_smo(rows, signs, costs)
+        if len(rows) <= SMO_FIRST and costs.max() * self.matrix.radius < 1e4:
+            trial = self.monitor.branch()
+            trial.max_iter = min(self.monitor.max_iter or 25, 25)
+            machine, outcome = replace(self, monitor=trial).by_smo(rows, signs, costs)
+            if outcome.stop is None:
+                self.monitor.iterations = outcome.iterations
+                self.monitor.record(outcome.objective, outcome.gap)
+                return machine, outcome
+        return self._by_weights(rows, signs, costs)
+
+    def by_smo(self, rows: Array, signs: Array, costs: Array) -> tuple[Machine, Outcome]:
+        dual = Dual.at_zero(rows, signs, costs)
+        outcome = self._smo().solve(dual, signs, self.tol)
+        return Machine(dual, signs), outcome
+
+    def held_out_scores(self, machine: Machine, costs: Array, held_out: Array) -> Array:
+        """f on the held-out rows, after refitting without them from where `machine` ended."""
+        full, signs, kept = machine.dual, machine.signs, ~held_out
+        if len(np.unique(signs[kept])) < 2:
+            return np.full(np.count_nonzero(held_out), signs[kept].sum().clip(-1, 1))
+        dual = Dual(full.rows, full.beta * kept, full.gradient.copy(), *np.where(kept, (full.lower, full.upper), 0.0))
+        if self.matrix.kind == loops.KernelKind.LINEAR:
+            refit = self.solve(full.rows[kept], signs[kept], costs[kept])[0]
+            w = self._weights(refit.dual)
+            bias = refit.bias - w @ self.matrix.centre
+            return loops.row_scores(self.matrix.X, full.rows[held_out], w, self.threads) + bias
+        _rebalance(dual)
+        smo = self._smo()
+        smo.update(dual, np.arange(len(signs)), full.rows, dual.beta - full.beta)
+        smo.solve(dual, signs, self.tol)
+        return (signs - dual.gradient)[held_out] + dual.bias()
+
+    def _smo(self) -> Smo:
+        return Smo(self.matrix, self.cache_bytes, self.threads, self.monitor)
+
+    def _weights(self, dual: Dual) -> Array:
+        beta = np.zeros(self.matrix.X.rows)
+        beta[dual.rows] = dual.beta
+        return loops.weighted_sum(self.matrix.X, beta, self.matrix.centre, self.threads)
+
+    def _by_weights(self, rows: Array, signs: Array, costs: Array) -> tuple[Machine, Outcome]:
+        """Tightens the linear solvers' gap until their α meets the SVM's own condition."""
+        X, places = _own_rows(self.matrix.X, rows)
+        C = float(costs.max())
+        labels, weights = np.zeros(X.rows, np.int32), np.zeros(X.rows)
+        labels[places], weights[places] = signs > 0, costs / C if C < np.inf else 1
+        problem = Problem(Examples(X, labels, loops.Loss.HINGE, 1, self.threads, weights), C, True)
+        dual, gap, start = Dual.at_zero(rows, signs, costs), 1e-5, None
+
+        def adopt(alpha: Array, outcome: Outcome) -> Outcome:
+            alpha = alpha[places]
+            dual.beta[:] = signs * np.where(alpha > costs * (1 - 1e-12), costs, alpha)
+            _rebalance(dual)
+            w = self._weights(dual)
+            dual.gradient[:] = signs - scores(X, w, -w @ self.matrix.centre, self.threads)[places]
+            objective, violation = float(dual.beta @ signs - w @ w / 2), dual.violation()
+            stop = None if violation <= self.tol else outcome.stop
+            return Outcome(objective, violation, outcome.iterations, stop)
+
+        if is_wide(problem) and (descent := DualDescent(problem)).is_promising:
+            for gap in (1e-5, 1e-6, 1e-7, FINEST_TOL):
+                ended = descent.run(gap, self.monitor, PATIENCE[loops.Loss.HINGE])
+                outcome = adopt(np.abs(descent.state.duals[:, 0]), ended)
+                if outcome.gap <= self.tol or outcome.stop in (Stop.MAX_ITER, Stop.MAX_TIME):
+                    return Machine(dual, signs), outcome
+                if outcome.stop:
+                    break
+            start = descent.theta if ended.gap < 0.5 else None
+        lagrangian = Lagrangian(problem, start, self.monitor)
+        while True:
+            ended = lagrangian.run(gap, self.monitor)
+            outcome = adopt(lagrangian.alpha, ended)
+            if outcome.gap <= self.tol or outcome.stop:
+                return Machine(dual, signs), outcome
+            if gap < 1e-18:
+                return Machine(dual, signs), replace(outcome, stop=Stop.PRECISION)
+            gap = min(gap, ended.gap) / 10
+
+
+def _own_rows(X: Matrix, rows: Array) -> tuple[Matrix, Array]:
+    """A matrix that holds the rows, and their places in it. A minority is copied out."""
+    if 2 * len(rows) > X.rows:
+        return X, rows
+    return loops.Matrix(X.source[rows]), np.arange(len(rows))
+
+
+def _rebalance(dual: Dual) -> None:
+    """Restores Σβ = 0 by shrinking the heavier class: its free β if they suffice, else all."""
+    excess = dual.beta.sum()
+    heavier = dual.beta * excess > 0
+    free = heavier & (dual.lower < dual.beta) & (dual.beta < dual.upper)
+    for chosen in (free, heavier):
+        total = dual.beta[chosen].sum()
+        if total and (abs(total) >= abs(excess) or chosen is heavier):
+            dual.beta[chosen] *= max(1 - excess / total, 0)
+            return
