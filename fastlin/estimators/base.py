@@ -1,0 +1,82 @@
+"""What all five estimators share."""
+
+import warnings
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastlin.data.matrices import is_dask
+from fastlin.training.fit import Fit
+from fastlin.training.settings import Budget, is_whole, require
+
+
+class Classifier(ClassifierMixin, BaseEstimator):
+    max_iter: int | None
+    max_time: float | None
+    n_jobs: int | None
+    random_state: Any
+    verbose: int
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes the fitted model as one .npz file, which `fastlin.load` reads."""
+        check_is_fitted(self)
+        self.model_.save(path)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _budget(self) -> Budget:
+        seed = self.random_state
+        if seed is not None and not is_whole(seed):
+            seed = check_random_state(seed).randint(2**31)
+        verbose = self.verbose
+        require(isinstance(verbose, np.bool_) or (is_whole(verbose) and verbose >= 0), "verbose", "a bool or a count", verbose)
+        unlimited = is_whole(self.max_iter) and self.max_iter == -1
+        max_iter = None if unlimited else self.max_iter
+        return Budget(max_iter, self.max_time, self.n_jobs, bool(verbose), int(seed or 0))
+
+    def _check_training_data(self, X: Any, y: Any) -> Any:
+        """Raises and warns as scikit-learn does over column names and a column of labels."""
+        if hasattr(X, "columns") and not is_dask(X):
+            validate_data(BaseEstimator(), X, skip_check_array=True)
+        if len(getattr(y, "shape", ())) == 2 and y.shape[1] == 1 and not is_dask(y):
+            return column_or_1d(y, warn=True)
+        return y
+
+    def _adopt(self, fit: Fit[Any], n_features: int, **own: Any) -> None:
+        """Sets all attributes in one step, so that an interrupted fit leaves the last one whole."""
+        if fit.warning:
+            warnings.warn(fit.warning, ConvergenceWarning, stacklevel=3)
+        fitted = {
+            "classes_": fit.model.classes,
+            "n_features_in_": n_features,
+            "objective_": fit.objective,
+            "gap_": fit.gap,
+            "converged_": fit.converged,
+            "history_": fit.history,
+            **own,
+        }
+        if fit.model.feature_names is not None:
+            fitted["feature_names_in_"] = fit.model.feature_names
+        kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
+        self.__dict__ = kept | fitted
+
+    def _model_for(self, X: Any) -> Any:
+        """The model, once X's columns are known to be those of the fit."""
+        attributes = vars(self)
+        if "classes_" not in attributes:
+            check_is_fitted(self, "classes_")
+        # scikit-learn's check costs more than a small prediction, so plain arrays go round it.
+        plain = not hasattr(X, "columns") and "feature_names_in_" not in attributes
+        shape = getattr(X, "shape", ())
+        if len(shape) == 2 and not is_dask(X):
+            if not plain or shape[1] != attributes.get("n_features_in_", shape[1]):
+                validate_data(self, X, reset=False, skip_check_array=True)
+        return self.model_

@@ -1,0 +1,84 @@
+"""What the linear estimators share."""
+
+from copy import deepcopy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from fastlin.data.matrices import Array, is_sparse
+from fastlin.estimators.base import Classifier
+from fastlin.models.linear import LinearModel
+from fastlin.training.fit import Fit
+from fastlin.training.linear import train_linear
+from fastlin.training.settings import LinearSettings, require_choice
+
+
+class LinearClassifier(Classifier):
+    coef_: Any
+    intercept_: Any
+    _has_probabilities: ClassVar[bool] = True
+
+    @property
+    def model_(self) -> LinearModel:
+        """The fitted attributes as a model, which shares their memory."""
+        if "coef_" not in vars(self):
+            check_is_fitted(self, "coef_")
+        coef = np.asarray(self.coef_.toarray() if is_sparse(self.coef_) else self.coef_, float)
+        classes, intercept = np.asarray(self.classes_), np.ascontiguousarray(self.intercept_, float)
+        if coef.ndim == 1:
+            coef = coef[None]
+        if coef.ndim != 2 or len(classes) not in (len(coef), max(len(coef), 2)) or len(intercept) not in (1, len(coef)):
+            raise ValueError(
+                f"coef_ {coef.shape} and intercept_ {intercept.shape} do not have the shapes for "
+                f"{len(classes)} classes."
+            )
+        if len(intercept) != len(coef):
+            intercept = np.repeat(intercept, len(coef))
+        link = "none" if not self._has_probabilities else "softmax" if len(coef) > 1 else "logistic"
+        names = vars(self).get("feature_names_in_")
+        return LinearModel(classes, coef, intercept, link, names, n_jobs=self.n_jobs)
+
+    def decision_function(self, X: Any) -> Array:
+        """A score per class; for two classes, one score that is positive for `classes_[1]`."""
+        return self._model_for(X).decision_function(X)
+
+    def predict(self, X: Any) -> Array:
+        """The class with the highest score."""
+        return self._model_for(X).predict(X)
+
+    def sparsify(self) -> Self:
+        """Stores `coef_` as a sparse matrix."""
+        from scipy.sparse import csr_matrix
+
+        self.coef_ = csr_matrix(self.model_.coef)
+        return self
+
+    def densify(self) -> Self:
+        """Stores `coef_` as an array."""
+        self.coef_ = self.model_.coef
+        return self
+
+    def _train(self, X: Any, y: Any, settings: LinearSettings, sample_weight: Any) -> Fit[LinearModel]:
+        require_choice("warm_start", self.warm_start, (True, False))
+        start = None
+        if self.warm_start and "coef_" in vars(self):  # it may have been assigned, with no fit
+            coef = np.atleast_2d(self.coef_.toarray() if is_sparse(self.coef_) else self.coef_)
+            intercept = np.zeros(len(coef)) + getattr(self, "intercept_", 0.0)
+            start = LinearModel(np.empty(0), coef.astype(float), intercept, "none")
+        return train_linear(X, self._check_training_data(X, y), settings, sample_weight, start)
+
+    def _adopt_linear(self, fit: Fit[LinearModel], **own: Any) -> None:
+        model = fit.model
+        self._adopt(fit, model.coef.shape[1], coef_=model.coef, intercept_=model.intercept, **own)
+
+    def _fill_twin(self, twin: Any) -> Any:
+        """Copies the fitted attributes into one of scikit-learn's own estimators."""
+        model = self.model_
+        twin.coef_, twin.intercept_ = model.coef.copy(), model.intercept.copy()
+        if len(model.coef) == 2:  # scikit-learn has one line for two classes
+            twin.coef_, twin.intercept_ = np.diff(model.coef, axis=0), np.diff(model.intercept)
+        for name in ("classes_", "n_features_in_", "feature_names_in_", "n_iter_"):
+            if hasattr(self, name):
+                setattr(twin, name, deepcopy(getattr(self, name)))
+        return twin

@@ -1,0 +1,165 @@
+"""The kernel SVM."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from fastlin.data.matrices import Array
+from fastlin.estimators.base import Classifier
+from fastlin.models.kernel import KernelModel
+from fastlin.training.kernel import train_kernel
+from fastlin.training.settings import KernelSettings, require_choice
+
+
+def _model_field(name: str) -> Any:
+    """An attribute that lives in `model_`, so that assigning it changes the predictions."""
+
+    def read(self: "SVC") -> Any:
+        return getattr(self.model_, name)
+
+    def write(self: "SVC", value: Any) -> None:
+        if np.shape(value) != np.shape(read(self)):
+            raise ValueError(f"{name}_ must keep its shape, {np.shape(read(self))}.")
+        self.model_ = replace(self.model_, **{name: value})
+
+    return property(read, write)
+
+
+def _has_probabilities(self: "SVC") -> bool:
+    if self.probability in (False, "deprecated"):
+        raise AttributeError("predict_proba is not available when probability=False.")
+    return True
+
+
+class SVC(Classifier):
+    """A support vector machine with a kernel, one class against one.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The bound on α; `inf` is the hard margin.
+    kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+    tol : float, default=1e-3
+        The bound on the violation of optimality, as in LIBSVM.
+    probability : bool, default=False
+        Calibrate on held-out folds. `predict` is then the likeliest class, and
+        `decision_function` gives calibrated scores unless its shape is "ovo".
+    break_ties : bool, default=True
+        Settle tied votes by margin; False is LIBSVM's vote.
+    cache_size : float, default=200
+        The most memory for kernel rows, in MB.
+    max_iter, max_time, n_jobs
+        As in LogisticRegression.
+    degree, gamma, coef0, class_weight, decision_function_shape, random_state, verbose, shrinking
+        As in scikit-learn; `shrinking` changes nothing.
+
+    Attributes
+    ----------
+    support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, class_weight_
+        As in scikit-learn.
+    objective_, gap_, converged_, n_iter_, history_
+        D(α) summed over the pairs of classes, the largest violation, and so on.
+    model_ : KernelModel
+    """
+
+    model_: KernelModel
+    dual_coef_ = _model_field("dual_coef")
+    intercept_ = _model_field("intercept")
+    support_vectors_ = _model_field("support_vectors")
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        class_weight: Any = None,
+        verbose: int = False,
+        max_iter: int | None = -1,
+        max_time: float | None = None,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = True,
+        random_state: Any = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.shrinking = shrinking
+        self.probability = probability
+        self.tol = tol
+        self.cache_size = cache_size
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.max_iter = max_iter
+        self.max_time = max_time
+        self.decision_function_shape = decision_function_shape
+        self.break_ties = break_ties
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """X is an array, a sparse matrix or a DataFrame; or the square precomputed kernel."""
+        require_choice("decision_function_shape", self.decision_function_shape, ("ovr", "ovo"))
+        require_choice("shrinking", self.shrinking, (True, False))
+        require_choice("probability", self.probability, (True, False, "deprecated"))
+        settings = KernelSettings(
+            self.kernel, self.C, self.gamma, self.degree, self.coef0, self.class_weight, self.tol,
+            self.cache_size, self.probability not in (False, "deprecated"), self.break_ties,
+            self._budget(),
+        )  # fmt: skip
+        fit = train_kernel(X, self._check_training_data(X, y), settings, sample_weight)
+        model = fit.model
+        model.n_jobs = self.n_jobs
+        self._adopt(
+            fit, model.n_features, model_=model, support_=model.support, n_support_=model.n_support,
+            n_iter_=fit.iterations, class_weight_=fit.class_weights,
+            fit_status_=int(not fit.converged), shape_fit_=np.shape(X) if hasattr(X, "shape") else (len(X),),
+        )  # fmt: skip
+        return self
+
+    @property
+    def coef_(self) -> Any:
+        """The weights of each pair of classes, for the linear kernel."""
+        if self.kernel != "linear":
+            raise AttributeError("coef_ is only available when using a linear kernel.")
+        check_is_fitted(self)
+        return self.model_.coef
+
+    def decision_function(self, X: Any) -> Array:
+        """A score per class, or per pair for "ovo"; for two classes, one score."""
+        model = self._model_for(X)
+        return model.pair_scores(X) if self.decision_function_shape == "ovo" else model.decision_function(X)
+
+    def predict(self, X: Any) -> Array:
+        """The class with most votes, or the likeliest one with `probability=True`."""
+        model = self._model_for(X)
+        model.break_ties = bool(self.break_ties)
+        return model.predict(X)
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: Any) -> Array:
+        """Each class's probability, in the order of `classes_`."""
+        return self._model_for(X).predict_proba(X)
+
+    @available_if(_has_probabilities)
+    def predict_log_proba(self, X: Any) -> Array:
+        """The logarithm of `predict_proba`."""
+        return self._model_for(X).predict_log_proba(X)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.pairwise = self.kernel == "precomputed"
+        tags.input_tags.sparse = not tags.input_tags.pairwise
+        return tags

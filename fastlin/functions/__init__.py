@@ -1,0 +1,1 @@
+"""The compiled functions; `fastlin.reference` has their plain twins."""

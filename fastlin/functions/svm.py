@@ -1,0 +1,94 @@
+"""The SVM's dual, its Lagrangian, and SMO. Labels are −1 and 1."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin._native.machine import require_memory
+from fastlin._native.threads import thread_count
+from fastlin.data.kernels import KernelMatrix
+from fastlin.data.matrices import Array, as_matrix, check_values, scores
+from fastlin.functions.checks import finite, positives
+from fastlin.solvers.monitor import Monitor, Outcome
+from fastlin.solvers.smo import Dual, Smo
+from fastlin.training.fit import run, shortfall
+from fastlin.training.kernel import VIOLATION, read_features, resolve_kernel
+from fastlin.training.settings import KernelSettings
+
+
+@dataclass(frozen=True)
+class SMOResult:
+    alpha: Array
+    b: float
+    w: Array | None  # for the linear kernel
+    support: Array  # the rows with α > 0
+    margins: Array  # yᵢ f(xᵢ)
+    objective: float  # D(α)
+    n_iter: int  # pair updates
+
+
+def svm_smo(
+    X: Any, y: Any, C: float = 1.0, kernel: str = "linear", gamma: float | str = "scale",
+    degree: int = 3, coef0: float = 0.0, tol: float = 1e-3,
+) -> SMOResult:  # fmt: skip
+    """Maximises D(α) over 0 ≤ α ≤ C and Σ αᵢyᵢ = 0. `C=inf` is the hard margin."""
+    settings = KernelSettings(kernel, C, gamma, degree, coef0, tol=tol)
+    matrix, signs = _read(X, y, settings)
+    if abs(signs.sum()) == len(signs):
+        raise ValueError("y holds only one class, and an SVM needs both −1 and 1.")
+    order = np.random.default_rng(0).permutation(len(signs))
+    dual, threads = Dual.at_zero(order, signs[order], np.full(len(order), float(C))), thread_count()
+
+    def solve(monitor: Monitor) -> tuple[Outcome, int]:
+        smo = Smo(matrix, settings.cache_size * 2**20, threads, monitor)
+        return smo.solve(dual, signs[order], tol), smo.updates
+
+    (outcome, updates), _ = run(settings.budget, min(len(order), 1e6), solve)
+    if warning := shortfall(outcome, tol, VIOLATION):
+        warnings.warn(warning, RuntimeWarning, stacklevel=2)
+    dual, w = dual.take(np.argsort(order)), None
+    b = dual.bias()
+    margins = 1 - signs * (dual.gradient - b)
+    if kernel == "linear":
+        w = loops.weighted_sum(matrix.X, dual.beta, matrix.centre, threads)
+        b -= float((w * matrix.centre).sum())
+    alpha = np.abs(dual.beta)
+    return SMOResult(alpha, b, w, np.flatnonzero(alpha), margins, outcome.objective, updates)
+
+
+def svm_dual(
+    X: Any, y: Any, alpha: Any, kernel: str = "linear", gamma: float | str = "scale",
+    degree: int = 3, coef0: float = 0.0,
+) -> float:  # fmt: skip
+    """D(α) = Σ αᵢ − ½ Σ αᵢαⱼyᵢyⱼ K(xᵢ, xⱼ), in float64."""
+    matrix, signs = _read(X, y, KernelSettings(kernel, 1.0, gamma, degree, coef0))
+    alpha = finite(alpha, "alpha", signs.shape)
+    beta, support = alpha * signs, np.flatnonzero(alpha)
+    if kernel == "linear":
+        w = loops.weighted_sum(matrix.X, beta, np.zeros(matrix.X.columns), thread_count())
+        return float(alpha.sum() - np.square(w).sum() / 2)
+    sums = matrix.sums(support, beta[support], support, False, thread_count())
+    if not np.isfinite(sums).all():
+        raise ValueError("Kernel values overflow. Rescale X, or lower gamma or degree.")
+    return float(alpha.sum() - (beta[support] * sums).sum() / 2)
+
+
+def svm_lagrangian(X: Any, y: Any, w: Any, b: float, alpha: Any) -> float:
+    """L(w, b, α) = ½‖w‖² − Σ αᵢ [yᵢ(w·xᵢ + b) − 1]."""
+    matrix = as_matrix(X)
+    signs = np.where(positives(y, matrix.rows, -1), 1.0, -1.0)
+    w, alpha = finite(w, "w", (matrix.columns,)), finite(alpha, "alpha", signs.shape)
+    margins = signs * scores(matrix, w, float(finite(b, "b", ())), thread_count())
+    if not np.isfinite(margins).all():
+        check_values(matrix)
+    return float(np.square(w).sum() / 2 - (alpha * (margins - 1)).sum())
+
+
+def _read(X: Any, y: Any, settings: KernelSettings) -> tuple[KernelMatrix, Array]:
+    matrix = read_features(X, settings)[1]
+    require_memory(100.0 * matrix.columns, f"An SVM on {matrix.columns:,} features")
+    signs = np.where(positives(y, matrix.rows, -1), 1.0, -1.0)
+    return KernelMatrix(resolve_kernel(matrix, settings), matrix, thread_count()), signs

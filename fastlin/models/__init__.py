@@ -1,0 +1,1 @@
+"""Fitted models as plain arrays: predict, save and load."""

@@ -1,0 +1,53 @@
+"""What the linear and the kernel model have in common."""
+
+from os import PathLike
+from typing import Any
+
+import numpy as np
+
+from fastlin.data.matrices import Array, Matrix, as_matrix
+
+LEFT_OUT = -1e30  # the score of a class that had no weight in the fit
+
+
+class Model:
+    classes: Array
+    feature_names: Array | None
+    columns: Any
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Writes one .npz file that `fastlin.load` reads."""
+        from fastlin.models.files import save_model
+
+        save_model(self, path)  # type: ignore[arg-type]
+
+    def _check_names(self, X: Any) -> None:
+        if self.feature_names is not None and (names := feature_names_of(X)) is not None:
+            if not np.array_equal(names, self.feature_names):
+                raise ValueError(
+                    f"X has the columns {names.tolist()}, but the model was fitted on "
+                    f"{self.feature_names.tolist()}, in that order."
+                )
+
+    def _matrix(self, X: Any, n_features: int) -> Matrix:
+        self._check_names(X)
+        matrix = as_matrix(X)
+        if matrix.columns != n_features:
+            raise ValueError(
+                f"X has {matrix.columns} features, but the model is expecting {n_features} "
+                "features as input."
+            )
+        return matrix if self.columns is None else as_matrix(self.columns.scale(matrix.source))
+
+    def _best_class(self, scores: Array) -> Array:
+        best = (scores > 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
+        return self.classes.take(best)
+
+
+def feature_names_of(X: Any) -> Array | None:
+    """A table's column names, if they are all strings."""
+    names = getattr(X, "column_names", None) if not hasattr(X, "iloc") else None
+    names = getattr(X, "columns", None) if names is None else names
+    if names is None or not all(isinstance(name, str) for name in names):
+        return None
+    return np.array(list(names), object)

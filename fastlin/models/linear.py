@@ -1,0 +1,80 @@
+"""A fitted linear model."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin._native.threads import run_each, thread_count
+from fastlin.data.matrices import Array, Matrix, check_values, is_dask
+from fastlin.models.base import Model
+
+SMALL_JOB, LONG_JOB = 3e4, 1e9  # entries × outputs
+
+
+@dataclass(eq=False)
+class LinearModel(Model):
+    """Scores X coefᵀ + intercept. A single line of `coef` scores the second of two classes."""
+
+    classes: Array
+    coef: Array
+    intercept: Array
+    link: str  # "logistic", "softmax", or "none" for a model without probabilities
+    feature_names: Array | None = None
+    columns: Any = None
+    n_jobs: int | None = field(default=None, kw_only=True)
+
+    def decision_function(self, X: Any) -> Array:
+        """A score per class; for two classes, one score that is positive for the second."""
+        if is_dask(X):
+            return self._lazily("decision_function", X)
+        scores = self._apply(X, loops.Link.SCORES)
+        if scores.shape[1] == 2:
+            return scores[:, 1] - scores[:, 0]
+        return scores if scores.shape[1] > 1 else scores.ravel()
+
+    def predict(self, X: Any) -> Array:
+        if is_dask(X):
+            return self._lazily("predict", X)
+        return self._best_class(self.decision_function(X))
+
+    def predict_proba(self, X: Any) -> Array:
+        return self._lazily("predict_proba", X) if is_dask(X) else self._apply(X, loops.Link.PROBABILITIES)
+
+    def predict_log_proba(self, X: Any) -> Array:
+        if is_dask(X):
+            return self._lazily("predict_log_proba", X)
+        return self._apply(X, loops.Link.LOG_PROBABILITIES)
+
+    def _apply(self, X: Any, link: loops.Link) -> Array:
+        if link != loops.Link.SCORES and self.link == "none":
+            raise ValueError("A linear SVM has no probabilities. Use decision_function.")
+        matrix = self._matrix(X, self.coef.shape[1])
+        return apply_weights(matrix, self.coef, self.intercept, link, self.n_jobs)
+
+    def _lazily(self, method: str, X: Any) -> Any:
+        from fastlin.data.blocks import map_rows
+
+        self._check_names(X)
+        return map_rows(getattr(self, method), X)
+
+
+def apply_weights(
+    X: Matrix, coef: Array, intercept: Array, link: loops.Link, n_jobs: int | None
+) -> Array:
+    """In float32 for dense float32 rows, unless that overflows."""
+    work = X.entries * len(coef)
+    threads = 1 if work < SMALL_JOB else thread_count(n_jobs)
+    arguments = X, coef, intercept, link, X.single and not X.sparse, threads
+    if work < LONG_JOB:
+        result, finite = loops.predict(*arguments)
+    else:
+        result, finite = run_each(lambda _: loops.predict(*arguments), [None], 1)[0]
+    if not finite:
+        check_values(X, np.inf)
+        result, finite = loops.predict(X, coef, intercept, link, False, threads)
+    if not finite:
+        check_values(X)
+        raise ValueError("The model's coefficients are not finite, or too large to score with.")
+    return result

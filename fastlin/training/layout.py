@@ -1,0 +1,88 @@
+"""Between a linear model's classes and coefficients, and the numbers that solvers see."""
+
+from typing import Any
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin._native.machine import require_memory
+from fastlin.data.examples import Examples, Summable
+from fastlin.data.matrices import Array, Matrix
+from fastlin.models.base import LEFT_OUT, feature_names_of
+from fastlin.models.linear import LinearModel
+from fastlin.solvers.problem import Problem
+from fastlin.training.labels import Classes
+from fastlin.training.settings import LinearSettings
+
+HINGES = {"hinge": loops.Loss.HINGE, "squared_hinge": loops.Loss.SQUARED_HINGE}
+
+
+class Layout:
+    """How classes map to the outputs that are solved for, and those to a model's coefficients."""
+
+    def __init__(self, classes: Classes, settings: LinearSettings, rows: int) -> None:
+        self.classes, self.settings = classes, settings
+        self.present = classes.present
+        k = np.count_nonzero(self.present)
+        softmax = settings.loss == "softmax" or (settings.loss == "logistic" and k > 2)
+        self.loss = loops.Loss.MULTINOMIAL if softmax else HINGES.get(settings.loss, loops.Loss.LOGISTIC)
+        self.outputs = k if softmax or k > 2 else 1
+        self.lines = 1 if len(self.present) == 2 and not softmax else len(self.present)
+        # As in LIBLINEAR, one-vs-rest weighs a class only in its own problem.
+        self.boosts = classes.weights[self.present] if self.outputs > 1 and not softmax else None
+        own = self.present if self.boosts is not None else classes.weights
+        self.weight_unit = float(classes.totals @ own) / rows  # solvers like weights near 1
+
+    def weigh(self, codes: Array, sample_weight: Array | None) -> tuple[Array, Array | None]:
+        """Each row's label and weight as solvers see them."""
+        labels, weights = self.classes.renumber(codes, sample_weight, self.boosts is None)
+        return labels, None if weights is None else weights / self.weight_unit
+
+    def examples(self, X: Matrix, codes: Array, sample_weight: Array | None, threads: int) -> Examples:
+        labels, weights = self.weigh(codes, sample_weight)
+        return Examples(X, labels, self.loss, self.outputs, threads, weights, self.boosts)
+
+    def problem(self, data: Summable) -> Problem:
+        settings = self.settings
+        return Problem(
+            data, float(settings.C) * self.weight_unit, bool(settings.fit_intercept),
+            settings.intercept_scaling, float(settings.l1_ratio), settings.budget.seed,
+            self.weight_unit,
+        )  # fmt: skip
+
+    def require_memory(self, rows: int, columns: int) -> None:
+        k = len(self.present)
+        require_memory(
+            8.0 * k * (12 * (columns + 1) + 2 * rows),
+            f"A model of {columns:,} features and {k:,} classes on {rows:,} rows",
+        )
+
+    def model(self, theta: Array, X: Any = None) -> LinearModel:
+        has_intercept = bool(self.settings.fit_intercept)
+        coef = theta[:, : theta.shape[1] - has_intercept]
+        intercept = theta[:, -1].copy() if has_intercept else np.zeros(len(theta))
+        if self.lines != self.outputs:  # some class had no weight
+            halves = np.array([[-0.5], [0.5]]) * (1 if self.loss == loops.Loss.LOGISTIC else 2)
+            solved, offsets = (coef, intercept) if self.outputs > 1 else (halves * coef, halves[:, 0] * intercept)
+            coef, intercept = np.zeros((self.lines, coef.shape[1])), np.full(self.lines, LEFT_OUT)
+            coef[self.present], intercept[self.present] = solved, offsets
+        elif coef.size < 1e6 or not theta.flags.f_contiguous:
+            coef = np.ascontiguousarray(coef)
+        link = "none" if self.settings.loss in HINGES else "softmax" if self.lines > 1 else "logistic"
+        return LinearModel(self.classes.names, coef, intercept, link, feature_names_of(X))
+
+    def theta(self, model: LinearModel, columns: int) -> Array:
+        """A model's coefficients as a solver's start."""
+        if model.coef.shape != (self.lines, columns):
+            raise ValueError(
+                f"warm_start needs coef_ of shape {(self.lines, columns)}, but it has "
+                f"{model.coef.shape}. Set warm_start=False for data with other features or classes."
+            )
+        theta = np.column_stack([model.coef, np.where(model.intercept == LEFT_OUT, 0, model.intercept)])
+        if not np.isfinite(theta).all():
+            raise ValueError("warm_start needs finite coef_ and intercept_.")
+        if self.lines != self.outputs:
+            theta = theta[self.present]
+            if self.outputs == 1:
+                theta = np.diff(theta, axis=0) / (1 if self.loss == loops.Loss.LOGISTIC else 2)
+        return np.ascontiguousarray(theta[:, : columns + self.settings.fit_intercept])

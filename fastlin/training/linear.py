@@ -1,0 +1,52 @@
+"""Trains a linear model."""
+
+from typing import Any
+
+from fastlin._native.threads import thread_count
+from fastlin.data.examples import Summable
+from fastlin.data.matrices import Array, as_matrix, is_dask
+from fastlin.models.linear import LinearModel
+from fastlin.solvers import linear
+from fastlin.solvers.descent import descend
+from fastlin.solvers.monitor import Monitor, Outcome
+from fastlin.training.fit import Fit, run, shortfall
+from fastlin.training.labels import read_labels
+from fastlin.training.layout import Layout
+from fastlin.training.settings import LinearSettings
+
+GAP = "the relative gap to the optimum"
+
+
+def train_linear(
+    X: Any, y: Any, settings: LinearSettings, sample_weight: Any = None,
+    start: LinearModel | None = None,
+) -> Fit[LinearModel]:  # fmt: skip
+    if is_dask(X):
+        from fastlin.training.distributed import spread_examples
+
+        layout, data = spread_examples(X, y, settings, sample_weight)
+        return train_on(layout, data, X, start)
+    matrix = as_matrix(X, compact=True)
+    labels = read_labels(y, matrix.rows, sample_weight, settings.class_weight)
+    layout = Layout(labels.classes, settings, matrix.rows)
+    layout.require_memory(matrix.rows, matrix.columns)
+    threads = thread_count(settings.budget.n_jobs)
+    return train_on(layout, layout.examples(matrix, labels.codes, labels.sample_weight, threads), X, start)
+
+
+def train_on(layout: Layout, data: Summable, X: Any, start: LinearModel | None) -> Fit[LinearModel]:
+    settings, problem = layout.settings, layout.problem(data)
+    first = None if start is None else layout.theta(start, data.shape.columns)
+    tol = settings.tolerance
+
+    def solve(monitor: Monitor) -> tuple[Array, Outcome, str | None]:
+        if not settings.gradient_descent:
+            return *linear.solve(problem, first, tol, monitor), None
+        descent = descend(problem, first, settings.learning_rate, tol, monitor)
+        return descent.theta, descent.outcome, descent.warning
+
+    (theta, outcome, warning), history = run(settings.budget, data.shape.entries * data.outputs, solve)
+    return Fit(
+        layout.model(theta, X), outcome.objective, outcome.gap, outcome.stop is None,
+        outcome.iterations, history, warning or shortfall(outcome, tol, GAP), layout.classes.weights,
+    )  # fmt: skip
