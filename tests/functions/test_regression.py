@@ -163,7 +163,7 @@ def test_non_finite_data_is_refused(loss_grad, descend, storage, X, targets, wei
 
 
 def test_wrong_shapes_are_refused(loss_grad, descend, X, targets, weights):
-    with pytest.raises(ValueError, match=r"2-D|two-dim|2 dim"):
+    with pytest.raises(ValueError, match=r"2-?D"):
         loss_grad(X[:, 0], targets, weights, 1.0)
     with pytest.raises(ValueError, match="199"):
         loss_grad(X, targets[1:], weights, 1.0)

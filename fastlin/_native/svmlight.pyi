@@ -1,0 +1,7 @@
+from numpy.typing import NDArray
+
+class ParseError(ValueError): ...
+
+def parse(
+    text: bytes | bytearray | memoryview, n_threads: int
+) -> tuple[int, list[tuple[NDArray, NDArray, NDArray, NDArray, NDArray]]]: ...
