@@ -120,8 +120,8 @@ class Table:
         return [cell or "" for cell in row]
 
     def _select(self, expression: str, join: str = "") -> NDArray:
-        order = "ORDER BY cells.rowid" if join else ""  # only a join disturbs it
-        query = f"SELECT {expression} AS result FROM cells {join} {order}"
+        # Joins shuffle the rows, and DuckDB makes one out of a long IN list too.
+        query = f"SELECT {expression} AS result FROM cells {join} ORDER BY cells.rowid"
         return self._database.execute(query).fetchnumpy()["result"]
 
 
