@@ -1,0 +1,34 @@
+"""The command line: fastlin demo, train, predict and info."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from fastlin.cli.arguments import build_parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs a command and returns its exit status. Bad input gives one line on standard error."""
+    options = build_parser().parse_args(argv)
+    try:
+        # Each command is a module, imported only when it runs, so that starting is quick.
+        import_module(f"fastlin.cli.{options.command}").run(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return _fail("interrupted", status=130)
+    except BrokenPipeError:  # as after `| head`; Python would flush and complain again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError as error:
+        return _fail(f"out of memory. {error}")
+    except (ValueError, ImportError) as error:
+        return _fail(str(error))
+    return 0
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print("fastlin:", *message.splitlines(), file=sys.stderr)
+    return status

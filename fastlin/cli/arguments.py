@@ -1,0 +1,162 @@
+"""The commands, their options and their help."""
+
+import codecs
+from argparse import (
+    ArgumentParser,
+    ArgumentTypeError,
+    BooleanOptionalAction,
+    RawDescriptionHelpFormatter,
+)
+from typing import Any, NoReturn
+
+import fastlin
+
+OVERVIEW = """\
+Train and apply logistic regression, softmax regression and support vector machines.
+
+  fastlin demo
+  fastlin train penguins.csv --label species -o penguins.model
+  fastlin predict penguins.model new_penguins.csv
+"""
+TRAIN = """\
+Train a classifier on a data file and save it.
+
+  fastlin train penguins.csv --label species -o penguins.model
+  fastlin train reviews.svm.gz --model linear-svm -C 10 -o reviews.model
+  fastlin train data.svm --model svm --scale range --cv 5 -C 1,10 --gamma 0.5,2 -o data.model
+"""
+PREDICT = """\
+Print a predicted label for each row of a data file, and the accuracy if the file has labels.
+The columns are encoded and scaled just as they were for training.
+
+  fastlin predict penguins.model new_penguins.csv --proba -o probabilities.csv
+"""
+DATA_HELP = "a table (.csv, .tsv, .parquet) or an svmlight/LIBSVM file; may end in .gz, .bz2 or .xz"
+
+
+class Parser(ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=RawDescriptionHelpFormatter, **options)
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def build_parser() -> Parser:
+    parser = Parser(prog="fastlin", description=OVERVIEW)
+    parser.add_argument("--version", action="version", version=f"fastlin {fastlin.__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, title="commands")
+
+    about = "train three models on generated data, beside the NumPy reference"
+    commands.add_parser("demo", help=about, description=about)
+
+    train = commands.add_parser(
+        "train", help="train a model and save it", description=TRAIN,
+        usage="fastlin train DATA -o MODEL [options]",
+    )  # fmt: skip
+    train.add_argument("data", metavar="DATA", help=DATA_HELP)
+    train.add_argument("-o", "--output", metavar="MODEL", required=True, help="the file to write")
+    train.add_argument("--test", metavar="FILE", help="also report the accuracy on this file")
+    train.add_argument("-q", "--quiet", action="store_true", help="show no progress or summary")
+    _add_model_options(train)
+    _add_column_options(train)
+    _add_file_options(train)
+    _add_budget_options(train)
+
+    predict = commands.add_parser(
+        "predict", help="apply a model to a data file", description=PREDICT,
+        usage="fastlin predict MODEL DATA [options]",
+    )  # fmt: skip
+    predict.add_argument("model", metavar="MODEL", help="a file written by `train` or by save()")
+    predict.add_argument("data", metavar="DATA", help=DATA_HELP)
+    predict.add_argument("-o", "--output", metavar="FILE", help="write here, not to the screen")
+    predict.add_argument("--proba", action="store_true", help="give each class's probability")
+    predict.add_argument("-q", "--quiet", action="store_true", help="show no summary")
+    _add_file_options(predict)
+
+    about = "describe a model, or else this installation"
+    info = commands.add_parser("info", help=about, description=about)
+    info.add_argument("model", metavar="MODEL", nargs="?", help="a model file")
+    return parser
+
+
+# fmt: off
+def _add_model_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    add("--model", choices=["logistic", "softmax", "linear-svm", "svm"],
+        help="default: logistic (softmax for more than two classes), or the model that the "
+             "other options call for")
+    add("-C", type=numbers, default=[1.0], metavar="C[,C...]",
+        help="larger fits the data more closely, smaller regularises more (default: 1)")
+    add("--cv", type=int, metavar="N",
+        help="try each -C and --gamma by N-fold cross-validation, and keep the most accurate")
+    add("--class-weight", metavar="WEIGHTS", help="'balanced', or a list such as yes=5,no=1")
+    add("--l1-ratio", type=float, metavar="R",
+        help="linear models: the share of the penalty that is L1 and zeroes weights (default: 0)")
+    add("--no-intercept", dest="fit_intercept", action="store_false", default=None,
+        help="linear models: fit no intercept")
+    add("--intercept-scaling", type=float, metavar="B",
+        help="linear models: penalise the intercept, as LIBLINEAR's -B does")
+    add("--loss", choices=["squared_hinge", "hinge"], help="linear-svm (default: squared_hinge)")
+    add("--kernel", choices=["rbf", "linear", "poly", "sigmoid"], help="svm (default: rbf)")
+    add("--gamma", type=gammas, metavar="G[,G...]",
+        help="svm: larger makes the kernel narrower; a number, 'auto' or 'scale' (the default)")
+    add("--degree", type=int, metavar="D", help="svm: of the poly kernel (default: 3)")
+    add("--coef0", type=float, metavar="X",
+        help="svm: the constant in the poly and sigmoid kernels (default: 0)")
+    add("--probability", action="store_true", default=None,
+        help="svm: calibrate the model, so that `predict --proba` works")
+
+
+def _add_column_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("columns (by name, or by number from 1)").add_argument
+    add("--label", metavar="COLUMN", help="the column to predict; tables need it")
+    add("--drop", action="append", default=[], metavar="COLUMNS",
+        help="columns to ignore, separated by commas")
+    add("--categorical", action="append", default=[], metavar="COLUMNS",
+        help="columns to one-hot encode although they hold digits; text columns always are")
+    add("--scale", choices=["standard", "range", "none"],
+        help="standard: mean 0, variance 1 (the default for tables); range: -1 to 1; "
+             "none (the default for svmlight)")
+
+
+def _add_file_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("reading a table").add_argument
+    add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--skip", type=count, default=0, metavar="N", help="skip N lines, such as a title")
+    add("--encoding", type=encoding, metavar="NAME", help="such as cp1252 (default: utf-8)")
+
+
+def _add_budget_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("effort").add_argument
+    add("--tol", type=float, help="how near the optimum to stop (default: 1e-6; hinge 1e-4; "
+                                  "svm 1e-3)")
+    add("--max-iter", type=int, metavar="N", help="stop a fit after N iterations")
+    add("--max-time", type=float, metavar="SECONDS", help="stop a fit after so long")
+    add("--cache-size", type=float, metavar="MB", help="svm: for kernel rows (default: 200)")
+    add("-j", "--jobs", type=int, metavar="N", help="threads (default: every available core)")
+    add("--seed", type=count, default=0, metavar="N", help="for folds and shuffles (default: 0)")
+# fmt: on
+
+
+def numbers(text: str) -> list[float]:
+    return [float(word) for word in text.split(",")]
+
+
+def gammas(text: str) -> list[float | str]:
+    return [word if word in ("scale", "auto") else float(word) for word in text.split(",")]
+
+
+def count(text: str) -> int:
+    if not text.isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
+    return int(text)
+
+
+def encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ArgumentTypeError(f"{name!r} is not a text encoding") from None
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name

@@ -1,0 +1,38 @@
+"""fastlin info: describes a model file, or the installation."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+
+import fastlin
+from fastlin.cli import summary
+from fastlin.models.columns import Columns
+from fastlin.models.files import Model, load
+
+
+def run(options: Namespace) -> None:
+    if options.model is None:
+        fastlin.show_config()
+    else:
+        summary.show(_describe(load(options.model)), sys.stdout)
+
+
+def _describe(model: Model) -> Iterator[tuple[str, str]]:
+    yield "Model", summary.describe_model(model)
+    yield "Classes", summary.describe_classes(model)
+    yield "Predicts", "labels and probabilities" if summary.gives_probabilities(model) else "labels"
+    names = "" if model.feature_names is None else f": {summary.listed(list(model.feature_names))}"
+    yield "Features", f"{summary.feature_count(model):,}{names}"
+    if model.columns is not None:
+        yield from _describe_input(model.columns)
+
+
+def _describe_input(columns: Columns) -> Iterator[tuple[str, str]]:
+    if table := columns.table:
+        header = "a header" if table.header else "no header"
+        yield "Input", f"a table with {header}; the label is column {table.label}"
+        if table.categories:
+            yield "One-hot", summary.describe_categories(table.categories)
+    else:
+        yield "Input", f"an svmlight file, with indices from {columns.index_base}"
+    yield "Scaling", "stored in the model" if columns.scaling else "none"

@@ -1,0 +1,66 @@
+"""The wording of summaries."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TextIO
+
+from numpy.typing import NDArray
+
+from fastlin.cli.labels import NO_LABEL, UNKNOWN_LABEL, class_names
+from fastlin.models.files import Model
+from fastlin.models.linear import LinearModel
+
+LINKS = {"logistic": "logistic regression", "softmax": "softmax regression", "none": "linear SVM"}
+
+
+def show(lines: Iterable[tuple[str, str]], file: TextIO | None = None) -> None:
+    """Prints topics and their facts in two columns, by default to standard error."""
+    for topic, fact in lines:
+        print(f"{topic:<10}{fact}", file=file or sys.stderr)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(words: Sequence[str], limit: int = 12) -> str:
+    shown = ", ".join(word if word.isprintable() else repr(word) for word in words[:limit])
+    return shown if len(words) <= limit else f"{shown} and {len(words) - limit:,} more"
+
+
+def describe_model(model: Model) -> str:
+    if isinstance(model, LinearModel):
+        return LINKS[model.link]
+    kernel = model.kernel
+    settings = {
+        "rbf": ["gamma"],
+        "poly": ["degree", "gamma", "coef0"],
+        "sigmoid": ["gamma", "coef0"],
+    }.get(str(kernel.name), [])
+    facts = [f"{name} = {getattr(kernel, name):g}" for name in settings]
+    facts.append(counted(len(model.support), "support vector"))
+    return ", ".join([f"SVM with the {kernel.name} kernel", *facts])
+
+
+def describe_classes(model: Model) -> str:
+    return f"{len(model.classes)}: {listed(class_names(model))}"
+
+
+def describe_accuracy(predicted: NDArray, truth: NDArray) -> str:
+    right, total = (predicted == truth).sum(), (truth != NO_LABEL).sum()
+    text = f"{100 * right / total:.6g}% ({right:,} of {total:,})"
+    if unknown := (truth == UNKNOWN_LABEL).sum():
+        text += f"; {counted(unknown, 'row')} with a label that training never saw"
+    return text
+
+
+def describe_categories(categories: dict[str, list[str]]) -> str:
+    return listed([f"{name} ({len(levels):,})" for name, levels in categories.items()])
+
+
+def feature_count(model: Model) -> int:
+    return model.coef.shape[1] if isinstance(model, LinearModel) else model.n_features
+
+
+def gives_probabilities(model: Model) -> bool:
+    return model.link != "none" if isinstance(model, LinearModel) else model.calibration is not None

@@ -1,0 +1,123 @@
+"""fastlin train: from a data file to a model file."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from fastlin.cli import summary
+from fastlin.cli.candidates import candidate_settings, class_weights
+from fastlin.cli.datasets import Dataset, read_for_model, read_for_training
+from fastlin.cli.labels import class_values, predicted_classes, true_classes
+from fastlin.cli.output import check_output
+from fastlin.cli.selection import fit, select
+from fastlin.cli.summary import counted
+from fastlin.data.matrices import as_matrix, check_values
+from fastlin.models.columns import Columns, Scaling
+from fastlin.models.files import Model, save_model
+from fastlin.readers.tables import Words
+
+SCALINGS = {"standard": "scaled to variance 1", "range": "scaled to the range -1 to 1"}
+
+
+def run(options: Namespace) -> None:
+    candidates = candidate_settings(options)
+    check_output(options.output, inputs=[options.data, options.test])
+    if options.test:
+        os.stat(options.test)  # a mistyped name should fail now, not after the fit
+    data = read_for_training(options.data, options)
+    labels = _usable_labels(data, options.data)
+
+    values = class_values(labels.distinct)
+    y = values[labels.codes]
+    weights = class_weights(options.class_weight, labels.distinct, values)
+    candidates = [replace(settings, class_weight=weights) for settings in candidates]
+    method = options.scale or ("standard" if data.layout else "none")
+    spellings = [labels.distinct[code] for code in np.argsort(values)]
+    columns = Columns(spellings, _learn_scaling(data, method), data.layout, data.index_base)
+    X = columns.scale(data.X)
+
+    settings = candidates[0]
+    if options.cv is not None:
+        settings = select(X, y, candidates, options.cv, options.quiet)
+    start = perf_counter()
+    result = fit(X, y, settings)
+    seconds = perf_counter() - start
+    names = np.array(data.layout.feature_names, object) if data.layout else None
+    model = replace(result.model, columns=columns, feature_names=names)
+
+    lines = [
+        *_describe_data(data, method),
+        ("Classes", summary.describe_classes(model)),
+        ("Model", f"{summary.describe_model(model)}, C = {settings.C:g}"),
+        ("Fit", _describe_fit(result, seconds)),
+    ]
+    if not options.quiet:
+        lines.append(("Accuracy", f"{_accuracy(model, data.X, labels)} on the training data"))
+    if options.test:
+        lines += _test(model, options)
+    save_model(model, options.output)
+    if not options.quiet:
+        summary.show([*lines, ("Saved", options.output)])
+    if result.warning:
+        summary.show([("Warning", result.warning)])
+
+
+def _usable_labels(data: Dataset, path: str) -> Words:
+    labels, (n_rows, n_features) = data.labels, data.X.shape
+    if labels is None or not labels.distinct:
+        raise ValueError(f"{path} has no labels")
+    if len(labels.distinct) == 1:
+        raise ValueError(f"{path} has only one class, {labels.distinct[0]!r}; training needs two")
+    if len(labels.distinct) > max(30, n_rows / 2):
+        raise ValueError(
+            f"{path} has {len(labels.distinct):,} different labels in {n_rows:,} rows: "
+            "those look like measurements or names, and fastlin predicts classes"
+        )
+    if n_features == 0:
+        raise ValueError(f"{path} has no features")
+    return labels
+
+
+def _learn_scaling(data: Dataset, method: Any) -> Scaling | None:
+    if method == "none":
+        return None
+    check_values(as_matrix(data.X))
+    n_features = data.X.shape[1]
+    n_numeric = len(data.layout.means) if data.layout else n_features
+    return Scaling.learn(data.X, method, scaled=np.arange(n_features) < n_numeric)
+
+
+def _describe_data(data: Dataset, method: str) -> Iterator[tuple[str, str]]:
+    n_rows, n_features = data.X.shape
+    yield "Data", f"{counted(n_rows, 'row')}, {counted(n_features, 'feature')}"
+    if data.layout and (categories := data.layout.categories):
+        sizes = summary.describe_categories(categories)
+        yield "", f"{counted(len(categories), 'column')} one-hot encoded: {sizes}"
+    for note in data.notes:
+        yield "", note
+    if method != "none":
+        yield "", f"numbers {SCALINGS[method]}"
+
+
+def _describe_fit(result: Any, seconds: float) -> str:
+    state = "converged" if result.converged else "stopped"
+    steps = counted(int(np.max(result.n_iter)), "iteration")
+    return f"{state} after {steps} in {seconds:.2g} s; objective {result.objective:.7g}"
+
+
+def _test(model: Model, options: Namespace) -> Iterator[tuple[str, str]]:
+    test = read_for_model(options.test, model, options)
+    if test.labels is None:
+        raise ValueError(f"{options.test} has no labels to test against")
+    yield "Test", f"{_accuracy(model, test.X, test.labels)} on {options.test}"
+    for note in test.notes:
+        yield "", note
+
+
+def _accuracy(model: Model, X: Any, labels: Words) -> str:
+    return summary.describe_accuracy(predicted_classes(model, X), true_classes(labels, model))

@@ -1,0 +1,138 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import fastlin
+
+
+def test_labels_go_to_standard_output_and_accuracy_to_standard_error(run, iris):
+    X, y = iris
+    run("train iris.svm -o m")
+    result = run("predict m iris.svm")
+    expected = fastlin.load("m").predict(X)
+    assert result.out == "".join(f"{label}\n" for label in expected)
+    assert f"({np.sum(expected == y)} of 150)" in result.err
+    assert run("predict m iris.svm -o labels").out == ""
+    assert Path("labels").read_text() == result.out
+
+
+def test_probabilities_are_headed_by_the_class_names(run, iris):
+    run("train iris.svm -o m")
+    table = pd.read_csv(io.StringIO(run("predict m iris.svm --proba").out))
+    assert list(table) == ["0", "1", "2"]
+    assert_allclose(table, fastlin.load("m").predict_proba(iris[0]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("model", ["svm", "linear-svm"])
+def test_a_model_without_probabilities_says_how_to_get_them(run, refusal, iris, model):
+    run(f"train iris.svm -o m --model {model}")
+    assert "--probability" in refusal("predict m iris.svm --proba")
+
+
+def test_labels_are_spelled_as_in_training_and_matched_by_value(run):
+    Path("train").write_text("+1 1:1\n-1.0 1:-1\n")
+    Path("test").write_text("1 1:5\n-1 1:-5\n3 1:5\n")
+    run("train train -o m")
+    result = run("predict m test")
+    assert result.out == "+1\n-1.0\n+1\n"
+    assert "(2 of 3); 1 row with a label that training never saw" in result.err
+
+
+@pytest.mark.parametrize(
+    "labels", [("10", "9", "+2"), ("1", "0.5", "0"), ("01", "1", "1.0"), ("true", "Na", "2")]
+)
+def test_a_tables_labels_are_never_retyped(run, labels):
+    Path("t.csv").write_text("x,y\n" + "".join(f"{i},{y}\n" for i, y in enumerate(labels)))
+    run("train t.csv --label y -C 100 -o m")
+    result = run("predict m t.csv")
+    assert tuple(result.out.split()) == labels
+    assert "100%" in result.err
+
+
+@pytest.mark.parametrize(
+    ("training", "test", "row"),
+    [
+        ("1 0:1 2:7\n0 1:1", "1 2:7", [0, 0, 7]),
+        ("1 1:1 3:7\n0 2:1", "1 1:2", [2, 0, 0]),
+        ("1 1:1 3:7\n0 2:1", "1 0:5 2:3 9:4", [0, 3, 0]),
+        ("1 1:1 3:7\n0 2:1", "3:2", [0, 0, 2]),
+    ],
+)
+def test_svmlight_columns_keep_their_meaning(run, training, test, row):
+    Path("train").write_text(training)
+    Path("test").write_text(test)
+    run("train train -o m")
+    printed = np.loadtxt(io.StringIO(run("predict m test --proba").out), delimiter=",", skiprows=1)
+    assert_allclose(printed, fastlin.load("m").predict_proba([row])[0], rtol=1e-5)
+
+
+def test_columns_are_matched_by_name(run, refusal, fruit):
+    run("train fruit.csv --label kind -o m")
+    expected = run("predict m fruit.csv --proba").out
+    fruit[["sugar", "origin", "weight"]].assign(note="12 kg").to_csv("new.csv", index=False)
+    result = run("predict m new.csv --proba")
+    assert result.out == expected
+    assert "Accuracy" not in result.err
+    fruit.drop(columns="sugar").to_csv("new.csv", index=False)
+    assert "no column 'sugar'" in refusal("predict m new.csv")
+
+
+def test_a_new_category_is_counted_and_treated_as_none(run, fruit):
+    run("train fruit.csv --label kind -o m")
+    Path("new.csv").write_text("weight,origin,sugar\n120,Mars,1\n120,,1\n")
+    result = run("predict m new.csv --proba")
+    assert len(set(result.out.splitlines()[1:])) == 1
+    assert "1 text cell not seen in training" in result.err
+
+
+def test_without_a_header_the_label_may_be_absent(run, refusal, fruit):
+    fruit.to_csv("bare.data", index=False, header=False)
+    run("train bare.data --no-header --label 3 -o m")
+    fruit.drop(columns="kind").to_csv("new.data", index=False, header=False)
+    assert run("predict m new.data").out == run("predict m bare.data").out
+    Path("new.data").write_text("1,Chile\n")
+    assert "has 2 columns, but the model takes 3" in refusal("predict m new.data")
+
+
+def test_a_model_saved_from_python(run, refusal, iris):
+    X, y = iris
+    frame = pd.DataFrame(X, columns=list("abcd"))
+    estimator = fastlin.LogisticRegression().fit(frame, y)
+    estimator.save("named")
+    fastlin.LogisticRegression().fit(X, y).save("plain")
+    frame[list("dcba")].to_csv("named.csv", index=False)
+    frame.to_csv("plain.csv", index=False)
+    for command in ("named named.csv", "plain plain.csv", "plain iris.svm"):
+        assert run(f"predict {command}").out.split() == list(map(str, estimator.predict(frame)))
+    Path("gap.csv").write_text("a,b,c,d\n1,,3,4\n")
+    assert "row 2, column 'b': the number is missing" in refusal("predict named gap.csv")
+
+
+def test_formulas_stay_text_in_a_csv_file_only(run):
+    Path("t.csv").write_text('x,y\n0,=1+1\n1,-2\n2,"@a,b"\n')
+    run("train t.csv --label y -C 100 -o m")
+    assert run("predict m t.csv").out == "=1+1\n-2\n@a,b\n"
+    run("predict m t.csv -o out.csv")
+    assert Path("out.csv").read_text() == "'=1+1\n-2\n\"'@a,b\"\n"
+    run("predict m t.csv --proba -o out.tsv")
+    assert Path("out.tsv").read_text().startswith("-2\t'=1+1\t'@a,b\n")
+
+
+def test_the_wrong_kind_of_file_is_refused(run, refusal, iris, fruit):
+    run("train iris.svm -o m")
+    assert "iris.svm is not a fastlin model" in refusal("predict iris.svm m")
+    assert "trained on an svmlight file" in refusal("predict m fruit.csv")
+
+
+def test_a_closed_pipe_is_no_error_to_report(run, iris):
+    run("train iris.svm -o m")
+    command = [sys.executable, "-m", "fastlin", "predict", "m", "iris.svm"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
