@@ -2,6 +2,7 @@
 // Every loop over such vectors is written in Cython; simd.pxd declares these names there.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <limits>
@@ -89,6 +90,11 @@ template <class T> ALWAYS_INLINE vec<T> smaller(vec<T> a, vec<T> b) {
 #endif
 }
 template <class T> ALWAYS_INLINE vec<T> magnitude(vec<T> a) { return larger(-a, a); }
+
+template <class T> ALWAYS_INLINE vec<T> root(vec<T> a) {
+    for (int i = 0; i < LANES<T>; ++i) a.v[i] = std::sqrt(a.v[i]);
+    return a;
+}
 
 // Bit i is set where a[i] < b[i].
 template <class T> ALWAYS_INLINE unsigned lanes_below(vec<T> a, vec<T> b) {

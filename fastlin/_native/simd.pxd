@@ -27,6 +27,7 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
     vec[T] larger[T](vec[T] a, vec[T] b) noexcept
     vec[T] smaller[T](vec[T] a, vec[T] b) noexcept
     vec[T] magnitude[T](vec[T] a) noexcept
+    vec[T] root[T](vec[T] a) noexcept
     unsigned lanes_below[T](vec[T] a, vec[T] b) noexcept
 
     void transpose_square[T](vec[T]* lines) noexcept

@@ -125,7 +125,7 @@ class SVC(Classifier):
         self._adopt(
             fit, model.n_features, model_=model, support_=model.support, n_support_=model.n_support,
             n_iter_=fit.iterations, class_weight_=fit.class_weights,
-            fit_status_=int(not fit.converged), shape_fit_=np.shape(X) if hasattr(X, "shape") else (len(X),),
+            fit_status_=int(not fit.converged),
         )  # fmt: skip
         return self
 

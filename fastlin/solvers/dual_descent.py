@@ -7,7 +7,7 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
-from fastlin.solvers.curvature import T
+from fastlin.solvers.costs import T
 from fastlin.solvers.duality import balancing_factors, loss_and_gap
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Problem

@@ -1,4 +1,4 @@
-"""An augmented Lagrangian around Newton's method: the hinge on tall or unscaled data.
+"""An augmented Lagrangian around Newton's method: the hinges on tall or unscaled data.
 
 Each outer step minimises a smoothed hinge exactly enough, takes the slopes that it ends with as
 the dual variables, and sharpens the smoothing. See hinge.pxi for the smoothed loss.
@@ -12,7 +12,7 @@ from fastlin._native import loops
 from fastlin.data.columns import Survey
 from fastlin.data.examples import Examples, Sample
 from fastlin.data.matrices import Array, scores
-from fastlin.solvers.curvature import T
+from fastlin.solvers.costs import T
 from fastlin.solvers.factors import Factors
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Problem
@@ -37,10 +37,12 @@ class Lagrangian:
         self.columns = columns or data.survey()
         self.centre = self.columns.mean * problem.free_intercept
         self.spread = self.columns.variance + (self.columns.mean - self.centre) ** 2
+        self.sizes = np.sqrt(self.columns.variance) + np.abs(self.columns.mean) / 100
         self.ridge = problem.penalty_scales() ** 2
         self.hard = problem.C == np.inf
         weights = data.row_weights()
         self.costs = np.sign(weights) / (self.spread.sum() or 1) if self.hard else problem.C * weights
+        squared = data.loss == loops.Loss.SQUARED_HINGE and not self.hard
         self.signs = 2.0 * data.labels - 1
         self.factors = Factors(X.columns > 40, self.threads)
 
@@ -52,12 +54,14 @@ class Lagrangian:
             self.theta, sigma = start[0].copy(), T("SIGW", 4)
             if problem.free_intercept:
                 self.theta[-1] += self.theta[:-1] @ self.centre
+        # Rows of a huge norm need no sharp smoothing to hold them, and cannot afford one.
+        sigma = min(sigma, (1e9 if X.rows > 3 * X.columns else 1e2) / (self.costs.max() * X.columns * np.median(self.spread) + 1e-300))
         first_scores = self._scores(self.theta)
         if not np.abs(first_scores).max() < 1e30:
             data.check_values()
-        self.margins, self.shares = np.zeros(X.rows), np.full(X.rows, 0.0 if self.hard else 0.5)
+        self.margins, self.shares = np.zeros(X.rows), np.full(X.rows, 0.0 if self.hard else min(sigma, 0.5))
         self.rows = loops.HingeRows(
-            self.costs, self.signs, self.margins, self.shares, np.inf if self.hard else 1.0, sigma,
+            self.costs, self.signs, self.margins, self.shares, np.inf if self.hard or squared else 1.0, 0.5 * squared, sigma,
             self.threads,
         )  # fmt: skip
         self.shares[:] = 0
@@ -68,7 +72,7 @@ class Lagrangian:
 
     @property
     def solution(self) -> Array:
-        theta = self.theta.copy()
+        theta = self.theta * self._objective_and_gap()[2]
         if self.problem.free_intercept:
             theta[-1] -= theta[:-1] @ self.centre
         return theta[None]
@@ -79,27 +83,30 @@ class Lagrangian:
 
     def run(self, tol: float, monitor: Monitor) -> Outcome:
         """May be called again with a smaller `tol`."""
-        best, stalls = np.inf, 0
+        best, last_gap, last_objective, stalls = np.inf, 0.0, 0.0, 0
         while True:
             steps = self._minimise(tol, monitor)
-            objective, gap = self._objective_and_gap()
+            objective, gap, _ = self._objective_and_gap()
             monitor.iterations += 1
             monitor.record(objective, gap)
             if T("DBG", 0): print("al", self.X.rows, self.rows.sigma, steps, len(self.free), objective, gap)
-            best, stalls = min(best, gap), 0 if gap < 0.9 * best or gap > 0.5 else stalls + 1
-            stop = Stop.PRECISION if stalls > 8 else monitor.halt(DEFAULT_MAX_ITER)
+            moving = gap < 0.9 * best or abs(objective - last_objective) > 1e-7 * objective
+            best, stalls, last_objective = min(best, gap), 0 if moving else stalls + 1, objective
+            stop = Stop.PRECISION if stalls > 8 or self.rows.sigma > 1e13 else monitor.halt(DEFAULT_MAX_ITER)
             if self.hard and gap == 1 and self._hulls_meet():
                 raise ValueError(INSEPARABLE)
             if gap <= tol or stop:
                 return Outcome(objective, gap, monitor.iterations, None if gap <= tol else stop)
             self.rows.anchor()
-            self.rows.sigma *= T("G1", 4) if steps <= T("EASY", 4) else T("G2", 2)
+            if gap > last_gap / 30:  # needless sharpening only costs digits
+                self.rows.sigma *= T("G1", 4) if steps <= T("EASY", 4) else T("G2", 2)
+            last_gap = gap
             self._move(self.margins, 0.0)
 
     def _minimise(self, tol: float, monitor: Monitor) -> int:
         """Newton steps on the smoothed problem, until the smoothing is what limits the gap."""
         for steps in range(MOST_NEWTON_STEPS):
-            objective, gap = self._objective_and_gap()
+            objective, gap, _ = self._objective_and_gap()
             if gap <= tol or monitor.out_of_time():
                 break
             gradient = self.ridge * self.theta - self.pulled
@@ -118,21 +125,24 @@ class Lagrangian:
                 break
         return steps + 1
 
-    def _objective_and_gap(self) -> tuple[float, float]:
+    def _objective_and_gap(self) -> tuple[float, float, float]:
+        """For θ times the factor that is also returned."""
         penalty = float(self.ridge @ self.theta**2) / 2
         gradient = self.ridge * self.theta - self.pulled
         penalised = self.ridge > 0
         # The dual bound, less what an intercept's unmet constraint Σ αᵢyᵢ = 0 could add to it.
         gap = (gradient[penalised] ** 2 / self.ridge[penalised]).sum() / 2 - self.work
         gap += np.abs(gradient[~penalised]).sum()
-        if not self.hard:
-            objective = penalty + self.loss
-            return objective, float(np.clip((gap + self.loss) / objective, 0, 1))
-        narrowest = self.margins[self.costs > 0].min()  # θ / narrowest is feasible
-        if narrowest <= 0:
-            return penalty, 1.0
-        gap += penalty * abs(1 / narrowest**2 - 1)
-        return penalty, float(np.clip(gap / penalty, 0, 0.99))
+        excess, factor = np.inf if self.hard else self.loss, 1.0
+        # With no row at its upper bound, clearing every margin may be cheaper than any loss.
+        if self.hard or self.pull < self.costs.max():
+            rounding = 1e-13 * (1 + np.abs(self.theta[: self.X.columns]) @ self.sizes)
+            narrowest = self.margins[self.costs > 0].min() - rounding
+            if narrowest > 0 and (stretching := penalty * (1 / narrowest**2 - 1)) < excess:
+                excess, factor = stretching, 1 / narrowest
+        if excess == np.inf:
+            return penalty, 1.0, 1.0
+        return penalty + excess, min(max(float(gap + excess) / (penalty + excess or 1), 0), 0.99), factor
 
     def _hulls_meet(self) -> bool:
         """No margin can be wider than ‖w‖ / Σα."""
@@ -167,10 +177,10 @@ class Lagrangian:
     def _newton_direction(self, gradient: Array, monitor: Monitor) -> Array:
         """Solves (ridge + σ Σ costᵢ x̃ᵢx̃ᵢᵀ) d = −gradient, the sum being over the free rows."""
         X, size, free = self.X, len(gradient), self.free
-        factors = self.rows.sigma * self.costs[free]
+        factors = self.rows.stiffness * self.costs[free]
         ridge = self.ridge.copy()
         if self.problem.free_intercept:  # no row may be free
-            ridge[-1] = 1e-6 * self.rows.sigma * self.costs.max() if not len(free) else 0
+            ridge[-1] = 1e-6 * self.rows.stiffness * self.costs.max() if not len(free) else 0
         filled = X.entries / X.rows
         direct = len(free) * loops.gram_cost(filled, X.columns, X.sparse)[0] + size**3 / 60
         iterative = 200 * (2 * len(free) * filled + 10 * size + 5e4)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,16 +20,23 @@ class Point:
     noise: float = 0.0  # relative error of `value`, if more than that of the passes to come
 
 
+class Trial(NamedTuple):
+    step: float
+    rise: float
+    slope: float
+
+
 def search(
     objective: Objective, start: Point, direction: Array, decrement: float, tilt: float | None = None
 ) -> tuple[float, Point]:
-    """The step and the point reached, which is also the last evaluated; or 0 if none helps.
+    """A step that meets Wolfe's conditions, and the point there, which is the last evaluated.
 
-    `tilt` is the change of a further convex term over the full step, which is then the longest.
+    The step is 0 if none helps. `tilt` is the change of a further convex term over the full step,
+    which is then the longest.
     """
     noise = max(start.noise, 3e-7 if objective.frame.single else 1e-13) * start.value
-    step, overshot = 1.0, False
-    for _ in range(MOST_TRIALS if decrement > 0 else 0):
+    short, long, step = Trial(0.0, 0.0, -decrement), None, 1.0
+    for trials in range(MOST_TRIALS if decrement > 0 else 0):
         theta = start.theta + step * direction
         point = Point(theta, *objective(theta))
         slope, rise = float(np.vdot(point.gradient, direction)), point.value - start.value
@@ -38,22 +46,24 @@ def search(
         if lost_in_noise:  # values cannot rank the points, but slopes still can
             rise = step * (slope - decrement) / 2
         if not rise <= -1e-4 * step * decrement:
-            if lost_in_noise and overshot:
+            if lost_in_noise and trials > 8:
                 break
-            step, overshot = step * _cubic_minimum(rise, -step * decrement, step * slope), True
-        elif slope < -0.9 * decrement and not overshot and tilt is None:
-            step *= 5
-        else:
+            long = Trial(step, rise, slope)
+        elif slope > -0.9 * decrement or trials > 12 or (tilt is not None and step == 1):
             return step, point
+        else:
+            short = Trial(step, rise, slope)
+        step = 5 * step if long is None else _between(short, long)
     return 0.0, start
 
 
-def _cubic_minimum(rise: float, first_slope: float, last_slope: float) -> float:
-    """Where on (0, 1) the cubic with this rise and these end slopes is lowest, kept off the ends."""
-    bend = first_slope + last_slope - 3 * rise
-    square = bend * bend - first_slope * last_slope
-    if not 0 < square < math.inf:
-        return 0.1
-    root = math.sqrt(square)
-    place = 1 - (last_slope + root - bend) / (last_slope - first_slope + 2 * root)
-    return min(max(place, 0.01), 0.7)
+def _between(short: Trial, long: Trial) -> float:
+    """The lowest point of the cubic through two trials, kept off the ends."""
+    width = long.step - short.step
+    first, last, rise = short.slope * width, long.slope * width, long.rise - short.rise
+    bend = first + last - 3 * rise
+    square, place = bend * bend - first * last, 0.1
+    if 0 < square < math.inf and last > first:
+        root = math.sqrt(square)
+        place = 1 - (last + root - bend) / (last - first + 2 * root)
+    return short.step + width * min(max(place, 0.1 if short.step else 0.01), 0.8)

@@ -1,5 +1,6 @@
 """Chooses the solver for a linear problem, and hands over when the first choice is slow."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,8 @@ from fastlin._native import loops
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
 from fastlin.solvers import proximal_newton, quasi_newton
-from fastlin.solvers.curvature import AFFORDABLE_PASSES, Level, options
+from fastlin.solvers.costs import Level, options
+from fastlin.solvers.curvature import AFFORDABLE_PASSES
 from fastlin.solvers.dual_descent import DualDescent
 from fastlin.solvers.lagrangian import Lagrangian
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
@@ -16,6 +18,8 @@ from fastlin.solvers.problem import Problem
 
 # Epochs of coordinate descent that the solver taking over would match, roughly.
 PATIENCE = {loops.Loss.HINGE: 1500, loops.Loss.SQUARED_HINGE: 400, loops.Loss.LOGISTIC: 200, loops.Loss.MULTINOMIAL: 400}
+# Iterations after which a squared hinge is so stiff that it needs the exact line searches.
+SQUARED_HINGE_PATIENCE = 50
 
 
 def solve(
@@ -26,23 +30,40 @@ def solve(
         problem = replace(problem, l1_ratio=0.0)
     if not isinstance(data, Examples):
         return quasi_newton.solve(problem, start, tol, monitor)
-    if problem.C == np.inf and data.loss == loops.Loss.SQUARED_HINGE:  # the same hard margin
-        return solve(replace(problem, data=replace(data, loss=loops.Loss.HINGE)), start, tol, monitor)
-    one_vs_rest = data.outputs > 1 and data.loss != loops.Loss.MULTINOMIAL
-    if one_vs_rest and (data.loss == loops.Loss.HINGE or problem.l1_ratio or is_wide(problem)):
-        return _solve_outputs(problem, start, tol, monitor)
+    hinged = data.loss in (loops.Loss.HINGE, loops.Loss.SQUARED_HINGE)
+    smooth = not hinged or (data.loss == loops.Loss.SQUARED_HINGE and problem.C < np.inf)
+    wide = is_wide(problem)
+    if hinged and data.outputs > 1 and (wide or problem.l1_ratio or not smooth):
+        return _each_output(solve, problem, start, tol, monitor)
     if problem.l1_ratio:
         return proximal_newton.solve(problem, start, tol, monitor)
-    if start is None and is_wide(problem):
-        descent = DualDescent(problem)
-        if descent.is_promising:
-            outcome = descent.run(tol, monitor, PATIENCE[data.loss])
-            if outcome.stop is not Stop.PRECISION:
-                return descent.theta, outcome
-            start = np.ascontiguousarray(descent.theta) if outcome.gap < 0.5 else None
-        del descent
-    if data.loss != loops.Loss.HINGE:
-        return quasi_newton.solve(problem, start, tol, monitor)
+    if wide and start is None:
+        start, outcome = _by_dual_descent(problem, tol, monitor)
+        if start is not None and outcome.stop is not Stop.PRECISION:
+            return start, outcome
+    if smooth:
+        patience = SQUARED_HINGE_PATIENCE if hinged else np.inf
+        start, outcome = quasi_newton.solve(problem, start, tol, monitor, patience)
+        if not hinged or outcome.stop is not Stop.PRECISION:
+            return start, outcome
+    return _each_output(_by_lagrangian, problem, start, tol, monitor)
+
+
+def _by_dual_descent(
+    problem: Problem[Examples], tol: float, monitor: Monitor
+) -> tuple[Array | None, Outcome]:
+    """No θ if it got nowhere."""
+    descent, outcome = DualDescent(problem), Outcome(np.inf, 1.0, 0, Stop.PRECISION)
+    if descent.is_promising:
+        outcome = descent.run(tol, monitor, PATIENCE[problem.data.loss])
+    if outcome.stop is not Stop.PRECISION:
+        return descent.theta, outcome
+    return np.ascontiguousarray(descent.theta) if outcome.gap < 0.5 else None, outcome
+
+
+def _by_lagrangian(
+    problem: Problem[Examples], start: Array | None, tol: float, monitor: Monitor
+) -> tuple[Array, Outcome]:
     lagrangian = Lagrangian(problem, start, monitor)
     outcome = lagrangian.run(tol, monitor)
     return lagrangian.solution, outcome
@@ -61,15 +82,15 @@ def is_wide(problem: Problem) -> bool:
     )
 
 
-def _solve_outputs(
-    problem: Problem[Examples], start: Array | None, tol: float, monitor: Monitor
+def _each_output(
+    solver: Callable[..., tuple[Array, Outcome]], problem: Problem[Examples], start: Array | None, tol: float, monitor: Monitor
 ) -> tuple[Array, Outcome]:
     data, theta = problem.data, np.empty(problem.theta_shape)
 
     def solve_one(output: int, branch: Monitor, threads: int) -> tuple[None, Outcome]:
         binary = replace(problem, data=replace(data.one_against_rest(output), threads=threads))
         own_start = None if start is None else start[output : output + 1]
-        theta[output], outcome = solve(binary, own_start, tol, branch)
+        theta[output], outcome = solver(binary, own_start, tol, branch)
         return None, outcome
 
     # Small problems spend their time in Python, and those with Gram matrices thread well alone.

@@ -40,7 +40,7 @@ class PathSolver:
     ) -> tuple[Array, Outcome]:
         if self._shared is None or self._shared[0].problem.theta_shape != problem.theta_shape:
             objective = Objective(problem, problem.data.survey())
-            solver = QuasiNewton(objective)
+            solver = QuasiNewton(objective, start is None)
         else:
             previous, solver = self._shared
             if fold:

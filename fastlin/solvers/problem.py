@@ -57,6 +57,8 @@ class Objective:
         self.problem, self.data, self.columns = problem, problem.data, columns
         self.ridge = problem.penalty_scales() ** 2 * ((1 - problem.l1_ratio) / problem.C)
         self.scale = problem.C if problem.C < np.inf else problem.weight_unit
+        # Variance far below the ridge does not matter; a column never seen to vary might.
+        self.spread = columns.variance + max(self.ridge[0] / self.data.shape.rows, 1e-150)
         self.frame = frame or self._choose_frame()
         self.passes = 0
 
@@ -66,6 +68,9 @@ class Objective:
         pull = self.ridge * theta
         gradient += pull
         return value + float(np.vdot(pull, theta)) / 2, gradient
+
+    def penalty(self, theta: Array) -> float:
+        return float(np.vdot(self.ridge * theta, theta)) / 2
 
     def first_evaluation(self, theta: Array) -> tuple[float, Array]:
         """Doubles as the check of X: a NaN or a huge value anywhere shows in the gradient."""
@@ -109,9 +114,7 @@ class Objective:
         return theta
 
     def _choose_frame(self) -> Frame:
-        shape, mean = self.data.shape, self.columns.mean
-        # Variance far below the ridge does not matter; a column never seen to vary might.
-        spread = self.columns.variance + max(self.ridge[0] / shape.rows, 1e-150)
+        shape, mean, spread = self.data.shape, self.columns.mean, self.spread
         centre = mean if self.problem.free_intercept else np.zeros_like(mean)
         offset = (mean * mean / spread).max()
         can_centre = self.problem.free_intercept and not shape.sparse

@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from fastlin._native import loops
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
-from fastlin.solvers.convergence import GapEstimate, guarded, outlier_reach
-from fastlin.solvers.curvature import Level, T, options
-from fastlin.solvers.lasso_steps import ColumnSteps, GramSteps
+from fastlin.solvers.column_steps import ColumnSteps
+from fastlin.solvers.convergence import Convergence
+from fastlin.solvers.costs import Option, options, true_level, T
+from fastlin.solvers.gram_steps import GramSteps
 from fastlin.solvers.line_search import Point, search
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Objective, Problem
 
-DEFAULT_MAX_ITER = 1000
+DEFAULT_MAX_ITER = 2000
 AFFORDABLE_PASSES = 40  # for a Gram matrix; sweeps over columns cost many passes too
 
 
@@ -22,54 +22,47 @@ def solve(
     objective = Objective(problem, problem.data.survey())
     if tol < 1e-5:
         objective.use_double()
-    l1 = problem.penalty_scales() * (problem.l1_ratio / problem.C)
-    l1 = np.tile(l1, (problem.data.outputs, 1))
+    l1 = np.tile(problem.penalty_scales() * (problem.l1_ratio / problem.C), (problem.data.outputs, 1))
     theta = objective.enter(start)
     point = Point(theta, *objective.first_evaluation(theta))
-    reach, estimate, failures = outlier_reach(objective), GapEstimate(), 0
-    steps = _choose_steps(objective, l1, None, AFFORDABLE_PASSES)
+    failures, gram = 0, _gram_option(problem)
+    convergence = Convergence(objective, tol, has_kinks=gram is not None)
+    steps: GramSteps | ColumnSteps | None = None
     while True:
-        if isinstance(steps, GramSteps) and (reach > 1e3 or steps.age >= T("LW", 1) * steps.option.passes):
-            steps.refresh()
-        target, left_out = steps.target(point, monitor)
-        direction = target - point.theta
-        tilt = float(np.vdot(l1, np.abs(target) - np.abs(point.theta)))
-        decrement = max(-float(np.vdot(direction, point.gradient)) - tilt, 0.0)
-        value = point.value + float(np.vdot(l1, np.abs(point.theta)))
-        gap = min((estimate(decrement, steps.is_hessian) + left_out) / value, 1.0)
-        if not direction.any():
-            gap = 0.0
-        if T("DBG",0): print(monitor.iterations, objective.passes, type(steps).__name__, value*objective.scale, decrement/value, gap, np.count_nonzero(point.theta))
+        if gram and gram.passes <= max(AFFORDABLE_PASSES, 5 * objective.passes):
+            steps, gram = GramSteps(objective, l1, gram, start is None and steps is None), None
+        steps = steps or ColumnSteps(objective, l1)
+        l1_term = float(np.vdot(l1, np.abs(point.theta)))
+        value = point.value + l1_term
+        penalty = l1_term + objective.penalty(point.theta)
+        goal, complete = steps.minimise_model(point, monitor)
+        direction = goal - point.theta
+        tilt = float(np.vdot(l1, np.abs(goal) - np.abs(point.theta)))
+        decrement = abs(float(np.vdot(direction, point.gradient)) + tilt)
+        gap, target = convergence.judge(decrement, value, penalty, steps.is_hessian and complete)
+        if T("DBG",0): print(monitor.iterations, objective.passes, type(steps).__name__, value*objective.scale, decrement/value, gap, np.count_nonzero(point.theta), getattr(steps, "age", 0))
+        if gap <= target and steps.reconsider():
+            continue
         monitor.record(value * objective.scale, gap)
         stop = Stop.PRECISION if failures > 3 else monitor.halt(DEFAULT_MAX_ITER)
-        if gap <= guarded(tol, reach) or stop:
+        if gap <= target or stop:
             break
         step, reached = search(objective, point, direction, decrement, tilt)
-        estimate.stepped(decrement, step)
-        if step == 0:
+        convergence.stepped(decrement, step)
+        steps.learn(direction, step, reached.gradient - point.gradient, step * decrement / value)
+        if step:
+            point = reached
+            monitor.iterations += 1
+        else:
             failures += 1
             objective.use_double()
             point = Point(point.theta, *objective(point.theta))
-        else:
-            monitor.iterations += 1
-        if isinstance(steps, GramSteps):
-            steps.learn(step * direction, reached.gradient - point.gradient)
-            steps.age = steps.age if step == 1 else np.inf
-        point = reached if step else point
-        steps = _choose_steps(objective, l1, steps, 5 * objective.passes)
-    outcome = Outcome(value * objective.scale, gap, monitor.iterations, None if gap <= tol else stop)
-    return objective.leave(point.theta), outcome
+    if gap <= target or (gap <= tol and stop is Stop.PRECISION):
+        stop = None
+    return objective.leave(point.theta), Outcome(value * objective.scale, gap, monitor.iterations, stop)
 
 
-def _choose_steps(
-    objective: Objective, l1: Array, current: GramSteps | ColumnSteps | None, passes: float
-) -> GramSteps | ColumnSteps:
-    """A Gram matrix once it costs no more than `passes`."""
-    if isinstance(current, GramSteps):
-        return current
-    whole = Level.COUPLED if objective.data.loss == loops.Loss.MULTINOMIAL else Level.BLOCKS
-    for option in options(objective.problem):
-        fits = 30 * l1.size**2 < objective.problem.memory_allowance()
-        if option.level == whole and option.passes <= passes and fits:
-            return GramSteps(objective, l1, option)
-    return current or ColumnSteps(objective, l1)
+def _gram_option(problem: Problem[Examples]) -> Option | None:
+    best, (k, size) = options(problem)[-1], problem.theta_shape
+    fits = 30 * (k * size) ** 2 < problem.memory_allowance()
+    return best if fits and best.level is true_level(problem) else None

@@ -7,152 +7,152 @@ import numpy as np
 
 from fastlin._native import loops
 from fastlin.data.matrices import Array
-from fastlin.solvers.convergence import GapEstimate, guarded, outlier_reach
-from fastlin.solvers.curvature import CALL_COST, Curvature, T, pass_cost
+from fastlin.solvers.convergence import Convergence
+from fastlin.solvers.costs import CALL_COST, pass_cost, T
+from fastlin.solvers.curvature import Curvature
 from fastlin.solvers.line_search import Point, search
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import SINGLE_GAP, Objective, Problem
 
 DEFAULT_MAX_ITER = 5000
 MEMORY = int(T("MEM", 20))
-THINNING = int(T("THIN", 11))
-ROUGH_TOL = T("RT", 1e-2)
+THINNING = 11
 DEBUG = T("DBG", 0)
 
 
 def solve(
-    problem: Problem, start: Array | None, tol: float, monitor: Monitor
+    problem: Problem, start: Array | None, tol: float, monitor: Monitor, patience: float = np.inf
 ) -> tuple[Array, Outcome]:
+    """After `patience` iterations it gives up, with Stop.PRECISION, unless it is nearly there."""
     objective = Objective(problem, problem.data.survey())
     theta = rough_start(objective, monitor) if start is None else objective.enter(start)
-    theta, outcome = QuasiNewton(objective).minimise(objective, theta, tol, monitor)
+    theta, outcome = QuasiNewton(objective, start is None).minimise(objective, theta, tol, monitor, patience)
     return objective.leave(theta), outcome
 
 
 def rough_start(objective: Objective, monitor: Monitor) -> Array:
     """Makes the early, crude steps on a fraction of the rows, where passes are cheap."""
-    problem, theta = objective.problem, objective.enter(None)
-    shape, (k, size) = problem.data.shape, problem.theta_shape
-    if shape.rows < T("RR", 40) * THINNING * size or pass_cost(shape, k) < T("RC", 8) * CALL_COST:
-        return theta
+    problem, (k, size) = objective.problem, objective.problem.theta_shape
+    rows_per_variable = problem.data.shape.rows / (THINNING * size)
+    if rows_per_variable < T("RR", 6) or pass_cost(problem.data.shape, k) < T("RC", 8) * CALL_COST:
+        return objective.enter(None)
     thinned = problem.data.thinned(THINNING)
-    if thinned is None or thinned.class_totals.min() < 5:
-        return theta
-    smaller = Objective(
-        replace(problem, data=thinned, C=min(problem.C, 1e3) * T("RCC", 1), l1_ratio=0.0), objective.columns, objective.frame
-    )
-    branch = monitor.branch()
-    branch.max_iter = 20
-    return QuasiNewton(smaller).minimise(smaller, rough_start(smaller, monitor), ROUGH_TOL, branch)[0]
+    if thinned is None or thinned.class_totals.min() < 3:
+        return objective.enter(None)
+    # A start that overfits its few rows is worse than none, so they get a firm penalty.
+    C = min(problem.C, 1e3) * min(1.0, rows_per_variable / T("RCC", 40))
+    rough = replace(problem, data=thinned, C=C, l1_ratio=0.0)
+    smaller, branch = Objective(rough, objective.columns, objective.frame), monitor.branch()
+    branch.max_iter = 15
+    theta = rough_start(smaller, monitor)
+    return QuasiNewton(smaller, True).minimise(smaller, theta, T("RT", 3e-2), branch)[0]
 
 
 class QuasiNewton:
     """Keeps its curvature from one `minimise` to the next, which suits a run of like problems."""
 
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: Objective, cold: bool) -> None:
         size = math.prod(objective.problem.theta_shape)
         room = int(objective.problem.memory_allowance() / (2 * 16 * size))
         self.secants = loops.Secants(min(MEMORY, 2 + room), size)
-        self.curvature = Curvature(objective)
+        self.curvature = Curvature(objective, cold)
         self.age = 0  # passes since the curvature was refreshed
         self.stretch = 1.0  # corrects the size of the curvature estimate
 
     def carry_over(self, same_penalty: bool) -> None:
         """Prepares for the next problem."""
+        self.curvature.sampling.draws = 1
         if not same_penalty:
             self.curvature.ready, self.secants.count = False, 0
 
     def minimise(
-        self, objective: Objective, theta: Array, tol: float, monitor: Monitor
+        self, objective: Objective, theta: Array, tol: float, monitor: Monitor, patience: float = np.inf
     ) -> tuple[Array, Outcome]:
         if self.curvature.softmax:
-            theta = theta - theta.mean(axis=0)
+            theta = theta - theta.sum(axis=0) / len(theta)
         point = Point(theta, *objective.first_evaluation(theta))
-        reach, estimate = outlier_reach(objective), GapEstimate()
-        target, failures = guarded(tol, reach), 0
+        convergence = Convergence(objective, tol, objective.data.loss == loops.Loss.SQUARED_HINGE)
+        sampling, failures = self.curvature.sampling, 0
         if not self.curvature.ready:
-            self.refresh(objective)
+            self._refresh(objective)
         while True:
-            direction, decrement = self.direction(point.gradient)
-            gap = self.gap(objective, point, estimate(decrement, self.curvature.is_hessian))
-            if self.age and (
-                reach > 1e3 and gap <= target
-                or gap > target and self.is_stale(objective, estimate, decrement)
-            ):
-                self.refresh(objective)
-                direction, decrement = self.direction(point.gradient)
-                gap = self.gap(objective, point, estimate(decrement, self.curvature.is_hessian))
-            if DEBUG: print(objective.data.shape.rows, monitor.iterations, objective.passes, self.curvature.option, "age", self.age, f"{point.value*objective.scale:.6f} dec {decrement/point.value:.1e} gap {gap:.1e} st {self.stretch:.2f}", objective.frame.single, self.curvature._factors.single)
+            penalty = objective.penalty(point.theta)
+            direction, decrement, gap, target = self._direction(point, convergence, penalty)
+            if gap <= 3 * target:  # damping understates the gap, so the verdict must do without
+                sampling.damping = 0.0
+            if gap <= target:
+                doubtful = sampling.is_damped or (convergence.has_outliers and self.age > 0)
+            else:
+                doubtful = self._is_stale(objective, convergence, decrement)
+            if doubtful:
+                self._refresh(objective)
+                direction, decrement, gap, target = self._direction(point, convergence, penalty)
+            if DEBUG: print(objective.data.shape.rows, monitor.iterations, objective.passes, self.curvature.option.level.name, int(self.curvature.option.sample_size), round(self.curvature.option.passes,1), "age", self.age, f"{point.value*objective.scale:.6f} dec {decrement/point.value:.1e} gap {gap:.1e} st {self.stretch:.2f} mu {sampling.damping:.0e}", objective.frame.single, self.curvature._factors.single)
             monitor.record(point.value * objective.scale, gap)
-            stop = Stop.UNBOUNDED if _separates(objective, point) else monitor.halt(DEFAULT_MAX_ITER)
-            if failures > 2:
-                stop = Stop.PRECISION
+            given_up = failures > 2 or monitor.iterations > patience * (1 if gap > tol else 2)
+            stop = monitor.halt(DEFAULT_MAX_ITER) or (Stop.PRECISION if given_up else None)
+            if _separates(objective, point):
+                stop = Stop.UNBOUNDED
             if gap <= target or stop:
                 break
-            if decrement < 10 * SINGLE_GAP * point.value and target < 3 * SINGLE_GAP and objective.use_double():
+
+            near_the_end = decrement < SINGLE_GAP * point.value and target < 3 * SINGLE_GAP
+            if near_the_end and objective.use_double():
                 point = replace(point, noise=1e-6)
             passes = objective.passes
             step, reached = search(objective, point, direction, decrement)
             self.age += objective.passes - passes
-            if step == 0:  # start afresh, with everything as exact as it can be
+            convergence.stepped(decrement, step)
+            sampling.adapt(step, step * decrement / point.value)
+            if step:
+                self._learn(direction, step, point, reached)
+                point = reached
+                monitor.iterations += 1
+            else:  # start afresh, with everything as exact as it can be
                 failures += 1
                 objective.use_double()
-                point = Point(point.theta, *objective(point.theta))
-                self.secants.count = 0
-                self.refresh(objective)
-                estimate.stepped(decrement, 0.0)
-                continue
-            self.learn(direction, step, point, reached)
-            estimate.stepped(decrement, step)
-            point = reached
-            monitor.iterations += 1
-        if gap <= tol and stop is not Stop.UNBOUNDED:
+                point, self.secants.count = Point(point.theta, *objective(point.theta)), 0
+                self._refresh(objective)
+        if gap <= tol and stop is not Stop.UNBOUNDED and (gap <= target or (failures and patience == np.inf)):
             stop = None
         return point.theta, Outcome(point.value * objective.scale, gap, monitor.iterations, stop)
 
-    def direction(self, gradient: Array) -> tuple[Array, float]:
-        """The step to the minimum of the model, and the decrement gᵀH⁻¹g."""
-        direction = -gradient
+    def _direction(self, point: Point, convergence: Convergence, penalty: float) -> tuple[Array, float, float, float]:
+        """The step to the minimum of the model, the decrement gᵀH⁻¹g, the gap and its target."""
+        direction = -point.gradient
         self.secants.strip(direction)
         direction = self.curvature.solve(direction)
         if self.stretch != 1:
             direction *= self.stretch
         self.secants.restore(direction)
-        return direction, max(-float(np.vdot(direction, gradient)), 0.0)
+        decrement = abs(float(np.vdot(direction, point.gradient)))
+        verdict = convergence.judge(decrement, point.value, penalty, self.curvature.is_hessian)
+        return direction, decrement, *verdict
 
-    def learn(self, direction: Array, step: float, before: Point, after: Point) -> None:
+    def _learn(self, direction: Array, step: float, before: Point, after: Point) -> None:
         self.secants.add(direction, step, before.gradient, after.gradient)
-        if not self.curvature.is_hessian or T("STR", 0):
+        if not self.curvature.is_hessian:
             change = after.gradient - before.gradient
             along = step * np.vdot(direction, change)
             across = np.vdot(change, self.curvature.solve(change))
             if along > 0 and across > 0:
                 self.stretch = float(along / across)
 
-    def is_stale(self, objective: Objective, estimate: GapEstimate, decrement: float) -> bool:
+    def _is_stale(self, objective: Objective, convergence: Convergence, decrement: float) -> bool:
         """Whether progress is slow, and the passes since the last refresh have paid for another."""
         curvature = self.curvature
-        if curvature.is_hessian and decrement <= T("FR", 0.02) * estimate._last_decrement:
+        if not self.age or (curvature.is_hessian and convergence.shrank_by(T("FR", 50), decrement)):
             return False
         if curvature.upgrade(objective.passes * T("UP", 1)):
             return True
-        wait = T("W", 0.5) * curvature.option.passes
-        if not curvature.is_hessian:
-            wait = max(wait, T("BK", 0.5) * objective.passes)
-        return self.age >= wait
+        wait = T("W", 0.7) * curvature.option.passes
+        return self.age >= (wait if curvature.is_hessian else max(wait, T("BK", 0.5) * objective.passes))
 
-    def refresh(self, objective: Objective) -> None:
-        if self.curvature.is_hessian:
-            self.secants.count = min(self.secants.count, int(T("KEEP", 0)))
+    def _refresh(self, objective: Objective) -> None:
+        if self.curvature.is_hessian:  # old secants would only spoil it
+            self.secants.count = 0
         self.curvature.refresh(objective)
         self.age, self.stretch = 0, 1.0
-
-    @staticmethod
-    def gap(objective: Objective, point: Point, estimate: float) -> float:
-        """Relative. Strong convexity bounds it too, if no variable is free of the ridge."""
-        if not point.gradient.any():
-            return 0.0
-        return min(estimate / max(point.value, 1e-300), 1.0)
 
 
 def _separates(objective: Objective, point: Point) -> bool:

@@ -11,11 +11,12 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.kernels import CALL_EFFORT, KernelMatrix
 from fastlin.data.matrices import Array
-from fastlin.solvers.curvature import T
+from fastlin.solvers.costs import T
 from fastlin.solvers.lagrangian import INSEPARABLE
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 
 DEFAULT_MAX_ITER = 1000
+SMALL = 300  # rows up to which a problem is its own working set, and float64 costs nothing
 CACHE_WORTHY = T("CW", 2.0)  # cycles per kernel value above which reading one back is cheaper
 
 
@@ -65,7 +66,8 @@ class Smo:
         self.matrix, self.threads, self.monitor = matrix, threads, monitor
         self.caches = matrix.entry_cost > CACHE_WORTHY and matrix.kind != loops.KernelKind.PRECOMPUTED
         self.cache_bytes = cache_bytes if self.caches else 0.0
-        self.single = matrix.rounding(True) < 1e-4
+        self._rounding = {single: matrix.rounding(single) for single in (False, True)}
+        self.single = self._rounding[True] < 1e-4
         self.stop: Stop | None = None
         self.updates = 0
         self.signs = np.empty(0)
@@ -74,13 +76,14 @@ class Smo:
     def solve(self, dual: Dual, signs: Array, tol: float) -> Outcome:
         """Improves `dual` in place until its violation, recomputed exactly, is within `tol`."""
         self.hard = bool(dual.upper.max() == np.inf)
-        self.single = self.single and not self.hard
+        self.single = self.single and not self.hard and len(signs) > SMALL
         self.signs, self.tol, self.held = signs, tol, 0.0
         self.objective = float(dual.beta @ (signs + dual.gradient)) / 2
         self.stop = Stop.MAX_TIME if self.monitor.out_of_time() else None
         self._descend(dual, tol)
         error = self._error(dual)
-        if self.single and not self.stop and dual.violation() + error > tol:
+        blurred = error * (dual.beta @ dual.beta) ** 0.5 > 1e-5 * self.objective
+        if self.single and not self.stop and (blurred or dual.violation() + error > tol):
             self._finish_in_double(dual, error)
             error = self._error(dual)
         violation = dual.violation()
@@ -102,7 +105,7 @@ class Smo:
 
     def _error(self, dual: Dual) -> float:
         """About the most that rounding can have changed the violation by."""
-        return self.matrix.rounding(self.single) * (self.held + float(dual.beta @ dual.beta)) ** 0.5
+        return self._rounding[self.single] * (self.held + float(dual.beta @ dual.beta)) ** 0.5
 
     def _descend(self, dual: Dual, tol: float) -> None:
         while (kept := self._rounds(dual, tol)) is not None:
@@ -180,11 +183,11 @@ class Smo:
         return dual.violation()
 
     def _finish_in_double(self, dual: Dual, error: float) -> None:
-        """Only the rows that rounding could have put on the wrong side need an exact gradient."""
+        """Only support vectors, and rows that rounding could have misplaced, need recomputing."""
         self.single = False
         exact = np.zeros(len(dual.rows), bool)
         while not self.stop:
-            doubtful = np.flatnonzero(dual.contested(4 * error) & ~exact)
+            doubtful = np.flatnonzero((dual.contested(4 * error) | (dual.beta != 0)) & ~exact)
             if T("DBG",0): print("double", len(doubtful), error)
             if not len(doubtful) and dual.violation() <= max(self.tol, self._error(dual)):
                 break
@@ -195,7 +198,7 @@ class Smo:
 
 def _working_set_size(rows: int, caches: bool) -> int:
     """A round's square of the kernel should cost less than its update of all rows."""
-    if rows <= T("WHOLE", 300):
+    if rows <= SMALL:
         return rows
     if T("Q", 0): return int(T("Q", 0))
     return 128 if rows < 3000 else 256 if rows < 20000 else 512

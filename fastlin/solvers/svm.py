@@ -113,11 +113,17 @@ class Solver:
         while True:
             ended = lagrangian.run(gap, self.monitor)
             outcome = adopt(lagrangian.alpha, ended)
-            if outcome.gap <= self.tol or outcome.stop:
+            if outcome.gap <= self.tol or outcome.stop in (Stop.MAX_ITER, Stop.MAX_TIME):
                 return Machine(dual, signs), outcome
-            if gap < 1e-18:
-                return Machine(dual, signs), replace(outcome, stop=Stop.PRECISION)
+            if outcome.stop or ended.gap < 1e-11:
+                break
             gap = min(gap, ended.gap) / 10
+        # What remains is rounding error in α, magnified by large columns, which SMO mends quickly.
+        polish = replace(self, monitor=self.monitor.branch())
+        polish.monitor.max_iter = 60
+        polished = polish._smo().solve(dual, signs, self.tol)
+        stop = Stop.PRECISION if polished.stop is Stop.MAX_ITER else polished.stop
+        return Machine(dual, signs), replace(polished, iterations=outcome.iterations, stop=stop)
 
 
 def _own_rows(X: Matrix, rows: Array) -> tuple[Matrix, Array]:

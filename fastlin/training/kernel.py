@@ -74,6 +74,7 @@ def read_features(X: Any, settings: KernelSettings) -> tuple[Any, Matrix]:
         return features, call_kernel(settings.kernel, features, features)
     matrix = as_matrix(X)
     if settings.kernel == "precomputed" and (matrix.sparse or matrix.rows != matrix.columns):
+        check_values(matrix)
         raise ValueError(
             "A precomputed kernel must be a dense square matrix, but X is "
             f"{'sparse, ' * matrix.sparse}{matrix.rows} × {matrix.columns}."

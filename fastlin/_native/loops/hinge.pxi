@@ -1,7 +1,9 @@
 # The per-row state of the hinge's augmented Lagrangian.
 #
-# Row i pulls on the weights with costᵢ × shareᵢ, where share = clip(anchor + σ(1 − margin), 0, top).
-# A row is free while its share lies strictly between the bounds.
+# Row i pulls on the weights with costᵢ × shareᵢ, where
+#   share = clip((anchor + σ(1 − margin)) / (1 + σ softness), 0, top).
+# The hinge has top 1 and softness 0; the squared hinge has no top and softness ½. A row is free
+# while its share lies strictly between the bounds.
 
 cdef inline vec[double] clip(vec[double] x, double top) noexcept nogil:
     return smaller(larger(x, splat(<double>0)), splat(top))
@@ -12,17 +14,23 @@ cdef class HingeRows:
     cdef const double[::1] costs, signs
     cdef double[::1] margins, anchors, shares, changes
     cdef int64_t[::1] free_rows
-    cdef double top
+    cdef double top, softness
     cdef int threads
     cdef public double sigma
 
-    def __init__(self, costs, signs, margins, shares, double top, double sigma, int threads):
+    def __init__(self, costs, signs, margins, shares, double top, double softness, double sigma,
+                 int threads):
         """`margins` and `shares` are updated in place. No array is empty."""
         self.costs, self.signs, self.margins, self.shares = costs, signs, margins, shares
         self.anchors, self.changes = shares.copy(), np.empty(len(costs))
         self.free_rows = np.empty(len(costs) + PAD, np.int64)
-        self.top, self.sigma = top, sigma
+        self.top, self.softness, self.sigma = top, softness, sigma
         self.threads = threads_for(2 * len(costs), min(threads, <int>MAX_PARTS))
+
+    @property
+    def stiffness(self):
+        """How fast a free row's share changes with its margin."""
+        return self.sigma / (1 + self.sigma * self.softness)
 
     def anchor(self):
         """The outer step: the present shares become the multipliers."""
@@ -37,13 +45,12 @@ cdef class HingeRows:
                           part_start(m, part + 1, self.threads), sums[part])
         for part in range(1, self.threads):
             add_scaled(&sums[0][0], 1.0, &sums[part][0], 2)
-        return -sums[0][0], self.sigma * sums[0][1]
+        return -sums[0][0], self.stiffness * sums[0][1]
 
     cdef inline vec[double] share_at(self, Size i, Size used, vec[double] margin) noexcept nogil:
-        return clip(
-            load_first(&self.anchors[i], used) + splat(self.sigma) * (splat(<double>1) - margin),
-            self.top,
-        )
+        cdef vec[double] push = splat(self.sigma) * (splat(<double>1) - margin)
+        return clip((load_first(&self.anchors[i], used) + push)
+                    * splat(1 / (1 + self.sigma * self.softness)), self.top)
 
     cdef inline vec[double] if_free(self, vec[double] share, vec[double] x) noexcept nogil:
         cdef vec[double] zero = splat(<double>0)
@@ -65,8 +72,8 @@ cdef class HingeRows:
         sums[0], sums[1] = total(first), total(second)
 
     def move(self, const double[::1] scores, double step):
-        """Takes the step. Returns each row's change of signed pull, the free rows, and the sums
-        of the loss, of the pull, and of pull × (1 − margin)."""
+        """Takes the step. Returns each row's change of signed pull, the free rows, and four sums:
+        the loss, the pull, the pull's lower bound on the loss, and the signed pull."""
         cdef double[MAX_PARTS][8] sums
         cdef Size[MAX_PARTS] found
         cdef Size part, count = 0, m = self.costs.shape[0]
@@ -86,7 +93,7 @@ cdef class HingeRows:
         self, const double* scores, double step, Size i, Size last, double* sums
     ) noexcept nogil:
         cdef vec[double] zero = splat(<double>0), loss = zero, pull = zero, work = zero, net = zero
-        cdef vec[double] cost, sign, margin, share, shortfall
+        cdef vec[double] cost, sign, margin, share, shortfall, excess
         cdef Size used, first = i, found = 0
         cdef unsigned free
         while i < last:
@@ -100,9 +107,10 @@ cdef class HingeRows:
                         used)
             store_first(&self.margins[i], margin, used)
             store_first(&self.shares[i], share, used)
-            loss = loss + cost * larger(shortfall, zero)
+            excess = larger(shortfall, zero)
+            loss = loss + cost * (excess * excess if self.softness else excess)
             pull, net = pull + cost * share, net + cost * share * sign
-            work = work + cost * share * shortfall
+            work = work + cost * share * (shortfall - splat(self.softness / 2) * share)
             free = lanes_below(zero, self.if_free(share, cost))
             while free:
                 self.free_rows[first + found] = i + lowest_bit(free)

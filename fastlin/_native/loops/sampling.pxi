@@ -1,7 +1,8 @@
 # Chooses the rows from which the Hessian is estimated.
 #
-# A row is kept with chance min(1, rate × weight × curvature × leverage) and then counts 1 / chance
-# times. Leverage keeps the few rows that carry a rare or outlying column.
+# A row is kept with chance min(1, rate × weight × √curvature × leverage) and then counts 1 / chance
+# times. Leverage keeps the few rows that carry a rare or outlying column. The root keeps some rows
+# of low curvature, which are all there is where a class never meets a category.
 
 cdef struct Draw:
     int64_t row
@@ -45,9 +46,8 @@ cdef class Sampler:
 
     cdef inline vec[float] importances(self, Size c, Size i, float cap) noexcept nogil:
         cdef Size used = min(lanes(&cap), self.curvature.shape[1] - i)
-        cdef vec[float] product = magnitude(load_first(&self.curvature[c, i], used)) * smaller(
-            load_first(&self.leverage[i], used), splat(cap)
-        )
+        cdef vec[float] product = root(magnitude(load_first(&self.curvature[c, i], used)))
+        product = product * smaller(load_first(&self.leverage[i], used), splat(cap))
         return product * load_first(&self.weights[i], used) if self.weighted else product
 
     cdef double importance(self, Size c) noexcept nogil:
@@ -85,27 +85,31 @@ cdef class Sampler:
             factor *= self.weights[row]
         self.draws[line].push_back(Draw(row, <float>factor, <int32_t>group))
 
+    cdef inline double rate_at(self, Size c, Size row) noexcept nogil:
+        """The row's uncapped chance in line c, per unit of curvature."""
+        cdef double rate = self.rates[c] * min(self.leverage[row], self.highest)
+        rate /= sqrtf(fabsf(self.curvature[c, row])) + 1e-30
+        return rate * self.weights[row] if self.weighted else rate
+
     cdef void draw_partners(self, Size c, Size row, double chance, uint64_t* state) noexcept nogil:
         """Splits p[c](1 − p[c]) = Σ p[c] p[d] among the other classes, by systematic sampling."""
         cdef Size d, low, high, k = self.curvature.shape[0]
         cdef double p = probability(self.curvature[c, row]), clock = next_uniform(state) * chance
-        cdef double reach = min(self.leverage[row], self.highest), product, here, there
-        if self.weighted:
-            reach *= self.weights[row]
+        cdef double own_rate = self.rate_at(c, row), product, here, there
         for d in range(k):
             if d == c:
                 continue
             product = p * probability(self.curvature[d, row])
-            here = min(1.0, self.rates[c] * reach * product)
-            there = min(1.0, self.rates[d] * reach * product)
-            # A pair can be drawn from either end. If one end is sure to, the other stands back.
-            if there == 1 and (here < 1 or d < c):
-                continue
+            here = min(1.0, own_rate * product)
             if here < 1:
                 clock -= here
                 if clock >= 0:
                     continue
                 clock += chance
+            there = min(1.0, self.rate_at(d, row) * product)
+            # A pair can be drawn from either end. If one end is sure to, the other stands back.
+            if there == 1 and (here < 1 or d < c):
+                continue
             low, high = min(c, d), max(c, d)
             self.keep(c, row, low * (2 * k - low - 3) // 2 + high - 1,
                       product if here == 1 else product / (here + there))

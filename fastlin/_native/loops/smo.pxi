@@ -168,7 +168,7 @@ cdef double solve_round(Smo smo, double tolerance, floating* g) noexcept nogil:
                                      (200 if size == smo.count else 20) * size, g)
     smo.updates += updates
     cdef Size computed = update_gradient(smo, g)
-    return (size * size + computed * smo.count) * smo.entry_cost + updates * size + 4 * smo.count
+    return (size * size + computed * smo.count) * smo.entry_cost + updates * (size + 100) + 4 * smo.count
 
 
 cdef void fill_square(Smo smo, floating* K) noexcept nogil:

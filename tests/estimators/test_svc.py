@@ -1,0 +1,212 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn import svm
+from sklearn.datasets import load_digits, load_iris, load_svmlight_file
+from sklearn.metrics import log_loss, recall_score
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import MinMaxScaler
+
+from fastlin import SVC, LinearSVC
+from tests.oracles import base, dense, dual_state, kernel_matrix
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*probability.*:FutureWarning")
+
+
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
+@given(st.integers(0, 10**6), st.sampled_from(["linear", "poly", "rbf", "sigmoid"]))
+def test_random_problems(seed, kernel):
+    rng = np.random.default_rng(seed)
+    X, y = base(rng.choice([20, 200, 1300]), rng.choice([2, 10, 80]), seed=seed)
+    X = (X * (rng.random(X.shape) < rng.choice([0.1, 1]))).astype(rng.choice(["f4", "f8"]))
+    X = sparse.csr_array(X) if rng.random() < 0.3 else X
+    weights = rng.uniform(0.2, 2, len(y))
+    options = {"kernel": kernel, "C": 10 ** rng.uniform(-2, 1.5), "gamma": "auto", "coef0": 0.5}
+    ours = SVC(**options).fit(X, y, weights)
+    K, costs = kernel_matrix(ours, X, X), options["C"] * weights
+    objective, violation = dual_state(ours, K, y, costs)
+    assert violation <= 1e-3
+    assert ours.objective_ == pytest.approx(objective, rel=1e-5)
+    if kernel != "sigmoid":  # which is not convex, so solvers may end in different places
+        theirs = svm.SVC(**options, tol=1e-7).fit(dense(X), y, weights)
+        assert objective == pytest.approx(dual_state(theirs, K, y, costs * (1 + 1e-12))[0], 1e-5)
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("shape", ["ovr", "ovo"])
+def test_layout_and_signs_are_scikit_learns(kernel, classes, shape):
+    X, y = base(150, 5, classes)
+    options = {"kernel": kernel, "tol": 1e-9, "decision_function_shape": shape, "break_ties": False}
+    ours, theirs = SVC(**options).fit(X, y), svm.SVC(**options).fit(X, y)
+    names = ["support_", "n_support_", "support_vectors_", "dual_coef_", "intercept_"]
+    for name in names + ["coef_"] * (kernel == "linear"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-3, err_msg=name)
+    assert_allclose(ours.decision_function(X + 0.1), theirs.decision_function(X + 0.1), atol=1e-3)
+    assert_array_equal(ours.predict(X + 0.1), theirs.predict(X + 0.1))
+
+
+@pytest.mark.parametrize("cache_size", [0.01, 0.5, 4000])
+@pytest.mark.parametrize("wide", [False, True])
+def test_any_cache_size_gives_the_optimum(cache_size, wide):
+    X, y = base(2500, 150)
+    if wide:
+        X = sparse.random_array((2500, 9000), density=0.005, rng=0, format="csr")
+    svc = SVC(C=5, cache_size=cache_size).fit(X, y)
+    K = rbf_kernel(X, gamma=svc.model_.kernel.gamma)
+    assert dual_state(svc, K, y, 5)[1] <= 1e-3
+
+
+@pytest.mark.parametrize(("C", "tol"), [(1e3, 1e-3), (10, 1e-8)])
+def test_tol_holds_beyond_float32(C, tol):
+    X, y = base(2500, 3, noise=0.2)
+    svc = SVC(C=C, tol=tol).fit(X.astype(np.float32), y)
+    assert dual_state(svc, kernel_matrix(svc, *[X.astype(np.float32)] * 2), y, C)[1] <= tol
+
+
+def test_the_linear_kernel_on_wide_data_meets_tol():
+    X = sparse.random_array((1500, 9000), density=0.005, rng=0, format="csr")
+    y = np.arange(1500) % 3 == 0
+    svc = SVC(kernel="linear", C=0.1).fit(X, y)
+    assert dual_state(svc, (X @ X.T).toarray(), y, 0.1)[1] <= 1e-3
+    assert sparse.issparse(svc.coef_)
+
+
+def test_precomputed_and_callable_kernels():
+    X, y = base(400, 4, 3)
+    weights = np.arange(400) >= 50
+    direct = SVC(gamma=0.25, tol=1e-8).fit(X[50:], y[50:])
+    given = SVC(kernel="precomputed", tol=1e-8).fit(rbf_kernel(X), y, weights)
+    called = SVC(kernel=rbf_kernel, tol=1e-8).fit(X, y, weights)
+    assert_array_equal(given.support_, direct.support_ + 50)
+    expected = direct.decision_function(X[:9])
+    assert_allclose(given.decision_function(rbf_kernel(X[:9], X)), expected, atol=1e-6)
+    assert_allclose(called.decision_function(X[:9]), expected, atol=1e-6)
+
+
+def test_a_callable_kernel_may_compare_strings():
+    def shared_letters(A, B):
+        return np.array([[len(set(a) & set(b)) for b in B] for a in A])
+
+    svc = SVC(kernel=shared_letters).fit(["abc", "abd", "xyz", "xyw"], [0, 0, 1, 1])
+    assert svc.predict(["ab", "zy"]).tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("estimator", [SVC(kernel="linear"), LinearSVC(), LinearSVC(loss="hinge")])
+def test_the_textbook_hard_margin(estimator):
+    estimator.set_params(C=np.inf, tol=1e-10).fit([[3, 3], [4, 3], [1, 1]], [1, 1, -1])
+    assert_allclose(estimator.coef_, [[0.5, 0.5]], atol=1e-6)
+    assert_allclose(estimator.intercept_, [-2], atol=1e-6)
+    assert estimator.objective_ == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize(
+    "estimator", [SVC(kernel="linear"), SVC(kernel="poly", degree=2), SVC(), LinearSVC()]
+)
+def test_an_impossible_hard_margin_is_an_error(estimator):
+    X, y = base()
+    X[1] = X[0]
+    with pytest.raises(ValueError, match=r"not separable.*finite C"):
+        estimator.set_params(C=np.inf).fit(X, y)
+
+
+def test_a_kernel_hard_margin():
+    X, y = base()
+    svc = SVC(C=np.inf, gamma=1).fit(X, y)
+    assert dual_state(svc, rbf_kernel(X, gamma=1), y, np.inf)[1] <= 1e-3
+
+
+def test_unscaled_data_with_the_linear_kernel():
+    X, y = base()
+    svc = SVC(kernel="linear", max_iter=100).fit(1000 * X, y)
+    assert dual_state(svc, 1e6 * X @ X.T, y, 1)[1] <= 1e-3
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_kernel_lost_in_rounding_ends():
+    svc = SVC(kernel="poly", degree=2, gamma=0.5).fit([[1, 99999], [2, 99999]], [0, 1])
+    assert svc.n_iter_[0] < 100
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize(("shift", "dtype"), [(1e8, np.float64), (1e3, np.float32)])
+def test_a_shift_changes_nothing(kernel, shift, dtype):
+    X, y = base()
+    shifted = (X + shift).astype(dtype)
+    near, far = (SVC(kernel=kernel, tol=1e-6).fit(rows, y) for rows in (X, shifted))
+    assert_allclose(far.decision_function(shifted), near.decision_function(X), atol=2e-3)
+
+
+def test_ties_go_by_margin():
+    X, y = base(600, 2, 6, noise=3)
+    svc, grid = SVC(gamma=3).fit(X, y), base(20000, 2, seed=1)[0]
+    by_margin = svc.predict(grid)
+    assert_array_equal(by_margin, svc.decision_function(grid).argmax(axis=1))
+    assert (svc.set_params(break_ties=False).predict(grid) != by_margin).any()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+def test_probabilities_never_contradict_predictions(classes, kernel):
+    X, y = base(30, 4, classes)
+    svc, grid = SVC(kernel=kernel, probability=True).fit(X, y), base(2000, seed=1)[0]
+    p, scores = svc.predict_proba(grid), svc.decision_function(grid)
+    assert_allclose(p.sum(axis=1), 1)
+    assert_array_equal(svc.predict(grid), p.argmax(axis=1))
+    assert_array_equal(svc.predict(grid), scores > 0 if classes == 2 else scores.argmax(axis=1))
+
+
+@pytest.mark.parametrize("data", [load_digits(return_X_y=True), base(3000, 10)])
+def test_probabilities_are_as_good_as_libsvms(data):
+    (X, X_test), (y, y_test) = ((array[::2], array[1::2]) for array in data)
+    ours, theirs = (
+        log_loss(y_test, kind(probability=True, random_state=0).fit(X, y).predict_proba(X_test))
+        for kind in (SVC, svm.SVC)
+    )
+    assert ours <= 1.02 * theirs
+
+
+def test_calibration_keeps_class_weights():
+    rng = np.random.default_rng(0)
+    y = rng.random(4000) < 0.05
+    X = rng.normal(size=(4000, 2)) + y[:, None]
+    plain, calibrated = (
+        recall_score(y, SVC(class_weight="balanced", probability=on).fit(X, y).predict(X))
+        for on in (False, True)
+    )
+    assert calibrated == pytest.approx(plain, abs=0.08)
+
+
+def test_assigning_the_intercept_changes_predictions():
+    X, y = load_iris(return_X_y=True)
+    svc = SVC().fit(X[50:], y[50:])
+    svc.intercept_ = np.array([100.0])
+    assert (svc.predict(X) == 2).all()
+
+
+def test_published_heart_scale(shared):
+    X, y = load_svmlight_file(shared / "data/text/heart_scale")
+    svc = SVC(gamma=1 / 13).fit(X, y)
+    assert svc.objective_ == pytest.approx(100.8773, abs=1e-3)
+    assert svc.intercept_[0] == pytest.approx(-0.4245, abs=1e-3)
+    assert (len(svc.support_), (abs(svc.dual_coef_) == 1).sum()) == (132, 107)
+    assert (svc.predict(X) == y).sum() == 234
+
+
+@pytest.mark.parametrize(
+    ("scaled", "C", "gamma", "objective", "accuracy"),
+    [(False, 1, 0.25, 1061.529, 0.66925), (True, 2, 2, 595.5956, 0.96875)],
+)
+def test_published_svmguide1(shared, scaled, C, gamma, objective, accuracy):
+    (X, y), (X_test, y_test) = (
+        load_svmlight_file(shared / "data/text" / name) for name in ("svmguide1", "svmguide1.t")
+    )
+    if scaled:
+        scale = MinMaxScaler((-1, 1)).fit(X.toarray()).transform
+        X, X_test = scale(X.toarray()), scale(X_test.toarray())
+    svc = SVC(C=C, gamma=gamma).fit(X, y)
+    assert svc.objective_ == pytest.approx(objective, rel=1e-5)
+    assert svc.score(X_test, y_test) == pytest.approx(accuracy, abs=3e-4)

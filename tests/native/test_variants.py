@@ -1,0 +1,133 @@
+"""Every build of the loops against the reference, at every length around the vector widths."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from threadpoolctl import threadpool_limits
+
+import fastlin
+from fastlin import reference
+from tests.oracles import Linear, base, dual_state, kernel_matrix
+
+LONGEST = 2 * 4 * 16 + 3  # past two tiles of four of the widest vectors
+LAYOUTS = {
+    "C": np.ascontiguousarray,
+    "Fortran": np.asfortranarray,
+    "strided": lambda X: np.repeat(X, 2, axis=1)[::-1, ::2][::-1],
+    "CSR": sparse.csr_array,
+}
+pytestmark = pytest.mark.usefixtures("loops")
+
+
+@pytest.fixture(params=[np.float32, np.float64])
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture(params=LAYOUTS)
+def layout(request):
+    return LAYOUTS[request.param]
+
+
+@pytest.fixture(params=[1, 2], ids=["serial", "threaded"])
+def threads(request):
+    with threadpool_limits(request.param, "openmp"):
+        yield
+
+
+def assert_close(actual, expected, dtype):
+    tolerance = 300 * np.finfo(dtype).eps
+    assert_allclose(actual, expected, rtol=tolerance, atol=tolerance)
+
+
+def test_activations_at_every_length(dtype):
+    rng = np.random.default_rng(0)
+    for length in range(LONGEST):
+        z = (5 * rng.normal(size=(length, 1 + length % 19))).astype(dtype)
+        assert_close(fastlin.sigmoid(z), reference.sigmoid(z), dtype)
+        for name in ("softmax", "log_softmax", "logsumexp"):
+            for array in (z, z.T.copy()):
+                for axis in (0, 1):
+                    expected = getattr(reference, name)(array, axis)
+                    assert_close(getattr(fastlin, name)(array, axis), expected, dtype)
+
+
+@pytest.mark.usefixtures("threads")
+@pytest.mark.parametrize("shape", [(30001, 7), (301, 701), (3, 70001), (41, 53, 101)])
+def test_large_activations(dtype, shape):
+    z = (5 * np.random.default_rng(0).normal(size=shape)).astype(dtype)
+    assert_close(fastlin.sigmoid(z), reference.sigmoid(z), dtype)
+    for name in ("softmax", "log_softmax", "logsumexp"):
+        assert_close(getattr(fastlin, name)(z, 1), getattr(reference, name)(z, 1), dtype)
+
+
+def check_gradients(rows, columns, classes, dtype, layout):
+    rng = np.random.default_rng([rows, columns, classes])
+    X = rng.normal(size=(rows, columns)) * (rng.random((rows, columns)) < 0.7)
+    X, W = layout(X.astype(dtype)), rng.normal(size=(classes, columns)) / columns**0.5
+    labels = rng.integers(classes, size=rows)
+    for name, arguments in (
+        ("logistic_loss_grad", (labels % 2, W[0])),
+        ("softmax_loss_grad", (labels, W)),
+        ("softmax_loss_grad", (rng.dirichlet(np.ones(classes), rows), W)),
+    ):
+        results = (getattr(module, name)(X, *arguments, 0.5) for module in (fastlin, reference))
+        for actual, expected in zip(*results, strict=True):
+            assert_close(actual, expected, dtype)
+
+
+def test_gradients_at_every_length(dtype, layout):
+    for length in range(1, LONGEST):
+        check_gradients(length, 1 + length % 7, 2 + length % 3, dtype, layout)
+        check_gradients(1 + length % 11, length, 2 + length % 13, dtype, layout)
+        check_gradients(5, 3, length, dtype, layout)
+
+
+@pytest.mark.usefixtures("threads")
+@pytest.mark.parametrize("shape", [(20011, 13, 3), (403, 1100, 11)])
+def test_large_gradients(dtype, layout, shape):
+    check_gradients(*shape, dtype, layout)
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "poly", "sigmoid"])
+def test_kernel_sums_at_every_length(dtype, layout, kernel):
+    rng = np.random.default_rng(0)
+    for length in range(2, LONGEST, 1 if kernel == "rbf" else 9):
+        X = rng.normal(size=(length, 1 + length % 37))
+        X = layout((X * (rng.random(X.shape) < rng.choice([0.1, 1]))).astype(dtype))
+        arguments = X, rng.choice([-1, 1], length), rng.random(length), kernel, 0.1, 3, 0.5
+        assert fastlin.svm_dual(*arguments) == pytest.approx(reference.svm_dual(*arguments))
+
+
+@pytest.mark.usefixtures("threads")
+@pytest.mark.parametrize("columns", [5, 70])
+def test_smo(dtype, layout, columns):
+    X, y = base(900, columns)
+    X = layout(X.astype(dtype))
+    svc = fastlin.SVC(C=3).fit(X, y)
+    K = kernel_matrix(svc, X, X)
+    objective, violation = dual_state(svc, K, y, 3)
+    assert violation <= 1e-3
+    assert svc.objective_ == pytest.approx(objective, rel=1e-5)
+    scores = K[:, svc.support_] @ svc.dual_coef_[0] + svc.intercept_
+    assert_allclose(svc.decision_function(X), scores, atol=1e-9)
+    assert (svc.predict(X) == (scores > 0)).all()
+
+
+@pytest.mark.usefixtures("threads")
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_linear_fits(dtype, layout, l1_ratio):
+    X, y = base(6000, 19, 3)
+    X = layout((X + 3).astype(dtype))
+    model = fastlin.LogisticRegression(l1_ratio=l1_ratio).fit(X, y)
+    assert Linear(X, y, "logistic", l1_ratio=l1_ratio).error(model) <= 1e-6
+
+
+@pytest.mark.parametrize("classes", [2, 21])
+def test_wide_fits(dtype, classes):
+    X = sparse.random_array((150, 6000), density=0.01, rng=0, format="csr", dtype=dtype)
+    y = np.arange(150) % classes
+    model = fastlin.LogisticRegression(tol=1e-8).fit(X, y)
+    problem = Linear(X, y, "logistic")
+    assert np.abs(problem.smooth(problem.variables(model))[1]).max() < 2e-3
