@@ -1,5 +1,6 @@
 """The command line: fastlin demo, train, predict and info."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,8 @@ from fastlin.cli.arguments import build_parser
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status. Bad input gives one line on standard error."""
     options = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # labels come out as they went in, in any locale
     try:
         # Each command is a module, imported only when it runs, so that starting is quick.
         import_module(f"fastlin.cli.{options.command}").run(options)

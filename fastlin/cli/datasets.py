@@ -125,7 +125,8 @@ def _encode_all(table: Table, layout: TableLayout, options: Namespace) -> Datase
     source = NamedTable(table, options.decimal or layout.decimal, names)
     source.refuse_overflow(allowed=layout.names)
     X, notes = encode(source, layout, np.ones(len(table.row_numbers), bool))
-    labels = table.words(source.position(layout.label)) if layout.label in source.names else None
+    label = layout.label
+    labels = table.words(source.position(label)) if label and source.find(label) else None
     return Dataset(X, labels if labels and labels.distinct else None, notes)
 
 

@@ -1,14 +1,14 @@
 """Turns a table into a matrix: numbers as they are, text one-hot, gaps filled."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Container, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.cli.labels import NUMBER
+from fastlin.cli.labels import NUMBER, gist
 from fastlin.cli.summary import counted, listed
 from fastlin.models.columns import TableLayout, fits_dense
 from fastlin.readers.tables import Table
@@ -25,25 +25,30 @@ class NamedTable:
         self.table, self.decimal, self.path = table, decimal, table.path
         given = names or table.header or [""] * table.width
         self.names = [name or str(position + 1) for position, name in enumerate(given)]
-        self._positions = {name: position for position, name in enumerate(self.names)}
-        self._occurrences = Counter(self.names)
+        self._by_gist = defaultdict(list)
+        for position, name in enumerate(self.names):
+            self._by_gist[gist(name)].append(position)
+
+    def find(self, name: str) -> list[int]:
+        """The columns of exactly this name; failing those, of this name in another case."""
+        alike = self._by_gist.get(gist(name), [])
+        return [position for position in alike if self.names[position] == name] or alike
 
     def position(self, name: str) -> int:
-        if self._occurrences[name] > 1:
+        found = self.find(name)
+        if len(found) > 1:
             raise ValueError(f"{self.path} has several columns named {name!r}: rename one")
-        if name not in self._positions:
+        if not found:
             raise ValueError(f"{self.path} has no column {name!r}. {self.list_columns()}")
-        return self._positions[name]
+        return found[0]
 
     def choose(self, choices: Iterable[str]) -> list[int]:
         """The positions that a user means by names, numbers from 1, or lists of those."""
         positions = []
         for choice in choices:
-            for word in (
-                [choice] if choice in self._positions else map(str.strip, choice.split(","))
-            ):
+            for word in [choice] if self.find(choice) else map(str.strip, choice.split(",")):
                 numbered = word.isdecimal() and 1 <= int(word) <= len(self.names)
-                by_number = numbered and word not in self._positions
+                by_number = numbered and not self.find(word)
                 positions.append(int(word) - 1 if by_number else self.position(word))
         return positions
 
@@ -65,9 +70,9 @@ class NamedTable:
         for row in np.flatnonzero(np.isinf(numbers))[:1].tolist():
             cell = self.table.cell(position, row)
             if self.decimal == "." and COMMA_DECIMAL.fullmatch(cell):
-                way_out = f"If the comma is a decimal mark, give --decimal , . {way_out}"
+                way_out = "Give --decimal , if the comma is a decimal mark"
             elif self.decimal == "," and NUMBER.fullmatch(cell):
-                way_out = f"If the point is a decimal mark, give --decimal . . {way_out}"
+                way_out = "Give --decimal . if the point is a decimal mark"
             raise ValueError(
                 f"{self.place(position, row)}: {cell[:40]!r} is not a number. {way_out}"
             )

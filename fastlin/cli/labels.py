@@ -1,6 +1,7 @@
 """From labels as a file spells them to a model's classes, and back."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -45,6 +46,21 @@ def predicted_classes(model: Model, X: object) -> NDArray:
     """Each row's predicted position among the model's classes."""
     order = np.argsort(model.classes)
     return order[np.searchsorted(model.classes, model.predict(X), sorter=order)]
+
+
+def gist(word: str) -> str | float:
+    """What remains of a word without its case, its Unicode form, or the spelling of a number."""
+    number = _number(word)
+    return unicodedata.normalize("NFKC", word).casefold().rstrip(".") if number is None else number
+
+
+def look_alikes(words: Sequence[str]) -> tuple[str, str] | None:
+    """Two of these distinct words that are probably one, typed in two ways."""
+    first: dict[str | float, str] = {}
+    for word in words:
+        if first.setdefault(gist(word), word) != word:
+            return first[gist(word)], word
+    return None
 
 
 def _number(word: str) -> float | None:

@@ -12,7 +12,7 @@ import numpy as np
 from fastlin.cli import summary
 from fastlin.cli.candidates import candidate_settings, class_weights
 from fastlin.cli.datasets import Dataset, read_for_model, read_for_training
-from fastlin.cli.labels import class_values, predicted_classes, true_classes
+from fastlin.cli.labels import class_values, look_alikes, predicted_classes, true_classes
 from fastlin.cli.output import check_output
 from fastlin.cli.selection import fit, select
 from fastlin.cli.summary import counted
@@ -63,6 +63,7 @@ def run(options: Namespace) -> None:
     save_model(model, options.output)
     if not options.quiet:
         summary.show([*lines, ("Saved", options.output)])
+    summary.show(("Warning", warning) for warning in _spelling_warnings(data, labels))
     if result.warning:
         summary.show([("Warning", result.warning)])
 
@@ -102,6 +103,14 @@ def _describe_data(data: Dataset, method: str) -> Iterator[tuple[str, str]]:
         yield "", note
     if method != "none":
         yield "", f"numbers {SCALINGS[method]}"
+
+
+def _spelling_warnings(data: Dataset, labels: Words) -> Iterator[str]:
+    if pair := look_alikes(labels.distinct):
+        yield f"the labels {pair[0]!a} and {pair[1]!a} look alike, but are two classes"
+    for name, levels in data.layout.categories.items() if data.layout else ():
+        if pair := look_alikes(levels):
+            yield f"{pair[0]!a} and {pair[1]!a} in {name} look alike, but are two categories"
 
 
 def _describe_fit(result: Any, seconds: float) -> str:

@@ -50,6 +50,11 @@ class Table:
 
         cells = ", ".join(f"c{position}" for position in range(len(stored_names)))
         self._database.execute(f"DELETE FROM cells WHERE coalesce(concat({cells}), '') = ''")
+        for row in self._rows_with_nul(cells)[:1]:
+            raise ValueError(
+                f"{path}, row {row + 1 + skip} holds a NUL character: the file is damaged, "
+                "or needs --encoding utf-16-le"
+            )
         self.header: list[str] | None = None
         if header:
             self.header = stored_names if self.is_parquet else self._take_first_row()
@@ -113,15 +118,19 @@ class Table:
         rows.project(", ".join(cells)).create("cells")
         return rows.columns
 
+    def _rows_with_nul(self, cells: str) -> NDArray:
+        """NumPy's strings, and so model files, cannot hold that character."""
+        return self._select("rowid", f"WHERE contains(concat({cells}), chr(0))")
+
     def _take_first_row(self) -> list[str]:
         first = "FROM cells WHERE rowid = (SELECT min(rowid) FROM cells)"
         row = self._database.execute(first).fetchone() or ()
         self._database.execute(f"DELETE {first}")
         return [cell or "" for cell in row]
 
-    def _select(self, expression: str, join: str = "") -> NDArray:
+    def _select(self, expression: str, clause: str = "") -> NDArray:
         # Joins shuffle the rows, and DuckDB makes one out of a long IN list too.
-        query = f"SELECT {expression} AS result FROM cells {join} ORDER BY cells.rowid"
+        query = f"SELECT {expression} AS result FROM cells {clause} ORDER BY cells.rowid"
         return self._database.execute(query).fetchnumpy()["result"]
 
 

@@ -130,6 +130,13 @@ def test_the_wrong_kind_of_file_is_refused(run, refusal, iris, fruit):
     assert "trained on an svmlight file" in refusal("predict m fruit.csv")
 
 
+def test_labels_come_out_in_utf8_whatever_the_locale(run, fruit, monkeypatch):
+    run("train fruit.csv --label kind -o m")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii"))
+    run("predict m fruit.csv")
+    assert "pêche".encode() in sys.stdout.buffer.getvalue()
+
+
 def test_a_closed_pipe_is_no_error_to_report(run, iris):
     run("train iris.svm -o m")
     command = [sys.executable, "-m", "fastlin", "predict", "m", "iris.svm"]

@@ -144,6 +144,23 @@ def test_late_decimals_quotes_and_hashes_are_read(run):
     assert model.columns.table.means == {"x": 0.75 / 30_002}
 
 
+@pytest.mark.parametrize("twin", ["PÊCHE", "pêche.", "pe\N{COMBINING CIRCUMFLEX ACCENT}che"])
+def test_labels_that_look_alike_get_a_warning(run, fruit, twin):
+    replace_in_file("pêche", twin, count=1)
+    assert "two classes" in run(f"{TRAIN} -q -o m").err
+
+
+def test_categories_that_look_alike_get_a_warning(run, fruit):
+    replace_in_file("Chile", "chile", count=1)
+    assert "'Chile' and 'chile' in origin" in run(f"{TRAIN} -q -o m").err
+
+
+def test_the_case_of_a_name_matters_only_between_two_columns(run):
+    Path("t.csv").write_text("x,X,Label\n1,5,a\n2,7,b\n")
+    run("train t.csv --label label --drop X -o m")
+    assert fastlin.load("m").columns.table.means == {"x": 1.5}
+
+
 def test_drop_and_categorical(run):
     Path("t.csv").write_text('id,"a,b",zone,x,y\n1,1,10,0.5,a\n2,1,2b,1.5,b\n')
     run("train t.csv --label y --drop a,b --drop 1,x --categorical zone -o m")
@@ -168,6 +185,7 @@ def test_many_categories_stay_sparse(run):
         ("t.csv", "x,y\n1,\n", "--label y", "t.csv has no labels"),
         ("t.csv", "1,2\n3,4\n", "--label 1", "--no-header"),
         ("t.csv", 'x,y\n1,"a\n2,b\n', "--label y", "unclosed quote"),
+        ("t.csv", "x,y\n1,a\n2,a\0\n", "--label y", "t.csv, row 3 holds a NUL"),
         ("t.csv.gz", "x,y\n", "--label y", "t.csv.gz is damaged"),
         ("t.parquet", "x,y\n", "--label y", "t.parquet cannot be read"),
     ],
