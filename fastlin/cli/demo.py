@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from dataclasses import dataclass
-from time import perf_counter
+from time import perf_counter, sleep
 from types import ModuleType
 
 import numpy as np
@@ -27,6 +27,8 @@ class Problem:
     def solve(self, library: ModuleType) -> tuple[float, float, float]:
         """The accuracy on the training rows, the objective, and the seconds that the fit took."""
         function = getattr(library, self.function)
+        function(self.X[:2000], self.y[:2000], **self.settings)  # a first call also imports
+        sleep(0.2)  # after a call, idle BLAS and OpenMP threads spin and would slow the next
         start = perf_counter()
         result = function(self.X, self.y, **self.settings)
         seconds = perf_counter() - start
