@@ -171,7 +171,7 @@ def test_wrong_shapes_are_refused(loss_grad, descend, X, targets, weights):
         loss_grad(X[:, :3], targets, weights, 1.0)
     with pytest.raises(ValueError, match="w0"):
         descend(X[:, :3], targets, w0=weights)
-    with pytest.raises(ValueError, match="row"):
+    with pytest.raises(ValueError, match=r"no rows|0 sample"):
         descend(X[:0], targets[:0])
 
 
