@@ -6,6 +6,7 @@ from fastlin._native import loops
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
 from fastlin.solvers.costs import T
+from fastlin.solvers.damping import Damping
 from fastlin.solvers.line_search import Point
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.problem import Objective
@@ -14,22 +15,23 @@ from fastlin.solvers.problem import Objective
 class ColumnSteps:
     """Works on a growing set of coordinates, whose columns it copies."""
 
-    is_hessian = False
-
-    def __init__(self, objective: Objective, l1: Array) -> None:
+    def __init__(self, objective: Objective, l1: Array, cold: bool) -> None:
         assert isinstance(objective.data, Examples)
         self.objective, self.data, self.l1 = objective, objective.data, l1
-        self.seed = objective.problem.seed
-        self.centre = objective.frame.centre
+        self.seed, self.damping = objective.problem.seed, Damping(cold)
+        self.centre, self.radius, self.cramped = objective.frame.centre, T("RAD", 3), False
         if self.data.X.sparse:  # centring fills a column, so it is for those more than half full
             self.centre = np.where(self.centre**2 > objective.columns.variance, self.centre, 0)
         self.columns = loops.Columns(self.data.X, self.centre, self.data.threads)
         self.uncentred = objective.frame.centre - self.centre
 
-    def learn(self, direction: Array, step: float, change: Array, relative_gain: float) -> None:
-        """Nothing carries over: each model is made from the latest pass."""
+    def learn(self, direction: Array, step: float, change: Array) -> None:
+        if step < 1:
+            self.radius = max(self.radius / 2, 0.5)
+        elif self.cramped:
+            self.radius *= T("RG", 1.3)
 
-    def reconsider(self) -> bool:
+    def forget(self) -> bool:
         return False
 
     def minimise_model(self, point: Point, monitor: Monitor) -> tuple[Array, bool]:
@@ -39,27 +41,36 @@ class ColumnSteps:
         if has_intercept:  # the slopes for columns as they are stored
             gradient = gradient + np.outer(gradient[:, -1], np.append(self.uncentred, 0))
         (classes, features), complete = self._working_set(theta, gradient)
+        if not len(features):
+            return theta, True
         self.columns.add(features)
         x, self.seed = theta[classes, features], self.seed + 1
         softmax = self.data.loss == loops.Loss.MULTINOMIAL
+        curvature = float(self.data.curvature_totals().mean())
+        diagonal = self.objective.ridge + T("CD", 1) * self.damping.diagonal(self.objective, curvature)
         model = loops.ColumnModel(
             self.columns, self.data.curvature, self.data.single_weights, softmax, classes, features,
             gradient[classes, features], x, self.l1[classes, features],
-            self.objective.ridge[features], self.seed,
+            diagonal[features], self.radius, self.seed,
         )  # fmt: skip
-        gained = 0.0
-        for sweep in range(int(T("MS", 200))):
-            gain = model.sweep(sweep % 4 > 1)
+        gained, settled = 0.0, False
+        for sweep in range(1, int(T("MS", 50))):
+            gain = model.sweep(0.0)
             gained += gain
-            if gain <= T("CT", 0.1) * gained / (sweep + 1) or monitor.out_of_time():
+            # Gains may dwindle slowly, so allow for as many sweeps again at this rate.
+            settled = gain * sweep <= T("CT", 0.1) * gained
+            if settled or monitor.out_of_time():
                 break
-        if T("DBG",0): print("  ws", len(x), np.count_nonzero(x), sweep+1)
-        theta[classes, features] = x
+            for _ in range(int(T("EX", 4))):
+                gain = model.sweep(T("TH", 1) * gain)
+                gained += gain
+        if T("DBG",0): print("  ws", len(x), np.count_nonzero(x), sweep, self.damping.share)
+        theta[classes, features], self.cramped = x, model.cramped
         if has_intercept:
             theta[:, -1] += (theta - point.theta)[:, :-1] @ self.uncentred
         if softmax:
             self._shift_classes(theta)
-        return theta, complete
+        return theta, complete and settled and not model.cramped
 
     def _working_set(self, theta: Array, gradient: Array) -> tuple[tuple[Array, ...], bool]:
         """The support and the strongest violators, which may at most double it."""

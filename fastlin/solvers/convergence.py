@@ -3,9 +3,10 @@
 import math
 
 from fastlin._native import loops
+from fastlin.data.columns import SURVEYED_ROWS
 from fastlin.solvers.problem import Objective
 
-WILD = 1e3  # typical steps from the rest, beyond which a value can deceive an old Hessian
+WILD = 3e3  # typical steps from the rest, beyond which a value can deceive an old Hessian
 FEW_ROWS = 2000  # among so few, any one row can hide a noticeable gain
 
 
@@ -22,7 +23,9 @@ class Convergence:
     def __init__(self, objective: Objective, tol: float, has_kinks: bool) -> None:
         """A kink, as in a hinge or an L1 penalty, can hide a slope behind it."""
         data = objective.data
-        reach = data.farthest**0.5 * max(objective.columns.tails, 1.0)
+        # An outlier that the survey saw has inflated its column's variance, and so looks near.
+        seen = objective.columns.tails * min(data.farthest, SURVEYED_ROWS) ** 0.5
+        reach = max(data.farthest**0.5, seen)
         self.has_outliers, self._few_rows = reach > WILD, data.shape.rows < FEW_ROWS
         self._target = min(tol**1.5, tol) if has_kinks else tol
         # A far row hides a relative gain G behind a decrement of about √G / reach; or of
@@ -36,7 +39,7 @@ class Convergence:
         self._last_decrement = 0.0
 
     def stepped(self, decrement: float, step: float) -> None:
-        self._gains.append(decrement * max(step / 2, 0.1))
+        self._gains.append(decrement * step / 2)
         self._last_decrement = decrement if step == 1 else 0.0
 
     def shrank_by(self, factor: float, decrement: float) -> bool:
@@ -56,4 +59,6 @@ class Convergence:
             decrement += sum(self._gains[-window:]) if len(self._gains) >= window else math.inf
             if true_hessian and self._few_rows:
                 target = min(target, self._tol**1.5)
+        elif self._few_rows:
+            target = min(target, self._tol / 10)
         return min(decrement / value, 1.0), target

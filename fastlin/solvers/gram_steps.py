@@ -16,17 +16,15 @@ from fastlin.solvers.sampling import Sampling
 class GramSteps:
     """Between refreshes, BFGS updates keep the Hessian true."""
 
-    is_hessian = True
-
     def __init__(self, objective: Objective, l1: Array, option: Option, cold: bool) -> None:
         self.objective, self.l1, self.option = objective, l1.ravel(), option
         self.sampling = Sampling(objective.problem.seed, cold)
+        self.damping = self.sampling.damping
         self.hessian = np.empty((0, 0))
         self.single = len(self.l1) > 100 and objective.columns.tails < 1e3 and objective.spread.max() < 1e20
         self.age = np.inf  # steps since the last refresh
 
-    def learn(self, direction: Array, step: float, change: Array, relative_gain: float) -> None:
-        self.sampling.adapt(step, relative_gain)
+    def learn(self, direction: Array, step: float, change: Array) -> None:
         self.age = self.age + 1 if step else np.inf
         moved, change = step * direction.ravel(), change.ravel()
         foreseen = self.hessian @ moved
@@ -34,12 +32,10 @@ class GramSteps:
             for vector, sign in ((change, 1), (foreseen, -1)):
                 dger(sign / (moved @ vector), vector, vector, a=self.hessian.T, overwrite_a=True)
 
-    def reconsider(self) -> bool:
-        """Whether a verdict of convergence must wait for a fresh, undamped Hessian."""
-        self.sampling.damping = 0.0
-        doubtful = self.sampling.is_damped or self.age > 0
-        self.age = np.inf
-        return doubtful
+    def forget(self) -> bool:
+        """Makes the next model a fresh one. Returns whether the last was not."""
+        was_old, self.age = self.age > 0, np.inf
+        return was_old
 
     def minimise_model(self, point: Point, monitor: Monitor) -> tuple[Array, bool]:
         """The model's minimiser, and whether it was found in full."""
@@ -59,7 +55,7 @@ class GramSteps:
             signs, gained = np.sign(x), gained + gain
             left = loops.sweep_gram(self.hessian, slopes, x, self.l1, 1)
             settled = whole and (np.sign(x) == signs).all()
-            if settled or monitor.out_of_time() or (self.sampling.is_damped and gain + left < T("GT", 0.1) * gained):
+            if settled or monitor.out_of_time() or (self.damping.in_use and gain + left < T("GT", 0.1) * gained):
                 break
         if T("DBG",0): print("   rounds", _+1, settled)
         return x.reshape(point.theta.shape), bool(settled)

@@ -57,8 +57,10 @@ class Objective:
         self.problem, self.data, self.columns = problem, problem.data, columns
         self.ridge = problem.penalty_scales() ** 2 * ((1 - problem.l1_ratio) / problem.C)
         self.scale = problem.C if problem.C < np.inf else problem.weight_unit
-        # Variance far below the ridge does not matter; a column never seen to vary might.
-        self.spread = columns.variance + max(self.ridge[0] / self.data.shape.rows, 1e-150)
+        # Variance far below the penalty does not matter; a column never seen to vary might.
+        self.spread = columns.variance + max(1 / (problem.C * self.data.shape.rows), 1e-150)
+        if not columns.variance.all():
+            self.spread[columns.variance == 0] += 1e-4 * np.median(columns.variance)
         self.frame = frame or self._choose_frame()
         self.passes = 0
 

@@ -25,13 +25,13 @@ def solve(
     l1 = np.tile(problem.penalty_scales() * (problem.l1_ratio / problem.C), (problem.data.outputs, 1))
     theta = objective.enter(start)
     point = Point(theta, *objective.first_evaluation(theta))
-    failures, gram = 0, _gram_option(problem)
-    convergence = Convergence(objective, tol, has_kinks=gram is not None)
+    failures, smallest_gap, gram = 0, 1.0, _gram_option(problem)
+    convergence = Convergence(objective, tol, has_kinks=bool(gram and gram.passes <= AFFORDABLE_PASSES))
     steps: GramSteps | ColumnSteps | None = None
     while True:
         if gram and gram.passes <= max(AFFORDABLE_PASSES, 5 * objective.passes):
             steps, gram = GramSteps(objective, l1, gram, start is None and steps is None), None
-        steps = steps or ColumnSteps(objective, l1)
+        steps = steps or ColumnSteps(objective, l1, start is None)
         l1_term = float(np.vdot(l1, np.abs(point.theta)))
         value = point.value + l1_term
         penalty = l1_term + objective.penalty(point.theta)
@@ -39,9 +39,10 @@ def solve(
         direction = goal - point.theta
         tilt = float(np.vdot(l1, np.abs(goal) - np.abs(point.theta)))
         decrement = abs(float(np.vdot(direction, point.gradient)) + tilt)
-        gap, target = convergence.judge(decrement, value, penalty, steps.is_hessian and complete)
+        gap, target = convergence.judge(decrement, value, penalty, complete)
         if T("DBG",0): print(monitor.iterations, objective.passes, type(steps).__name__, value*objective.scale, decrement/value, gap, np.count_nonzero(point.theta), getattr(steps, "age", 0))
-        if gap <= target and steps.reconsider():
+        if gap <= target and steps.damping.lift() | steps.forget():
+            smallest_gap = min(smallest_gap, gap)
             continue
         monitor.record(value * objective.scale, gap)
         stop = Stop.PRECISION if failures > 3 else monitor.halt(DEFAULT_MAX_ITER)
@@ -49,7 +50,8 @@ def solve(
             break
         step, reached = search(objective, point, direction, decrement, tilt)
         convergence.stepped(decrement, step)
-        steps.learn(direction, step, reached.gradient - point.gradient, step * decrement / value)
+        steps.learn(direction, step, reached.gradient - point.gradient)
+        steps.damping.adapt(step, step * decrement / value)
         if step:
             point = reached
             monitor.iterations += 1
@@ -57,6 +59,8 @@ def solve(
             failures += 1
             objective.use_double()
             point = Point(point.theta, *objective(point.theta))
+    if stop is Stop.PRECISION:  # no step helps, whatever the last model promised
+        gap = min(gap, smallest_gap)
     if gap <= target or (gap <= tol and stop is Stop.PRECISION):
         stop = None
     return objective.leave(point.theta), Outcome(value * objective.scale, gap, monitor.iterations, stop)

@@ -72,22 +72,22 @@ class QuasiNewton:
             theta = theta - theta.sum(axis=0) / len(theta)
         point = Point(theta, *objective.first_evaluation(theta))
         convergence = Convergence(objective, tol, objective.data.loss == loops.Loss.SQUARED_HINGE)
-        sampling, failures = self.curvature.sampling, 0
+        damping, failures = self.curvature.sampling.damping, 0
         if not self.curvature.ready:
             self._refresh(objective)
         while True:
             penalty = objective.penalty(point.theta)
             direction, decrement, gap, target = self._direction(point, convergence, penalty)
-            if gap <= 3 * target:  # damping understates the gap, so the verdict must do without
-                sampling.damping = 0.0
+            if gap <= 3 * target:
+                damping.lift()
             if gap <= target:
-                doubtful = sampling.is_damped or (convergence.has_outliers and self.age > 0)
+                doubtful = damping.in_use or (convergence.has_outliers and self.age > 0)
             else:
                 doubtful = self._is_stale(objective, convergence, decrement)
             if doubtful:
                 self._refresh(objective)
                 direction, decrement, gap, target = self._direction(point, convergence, penalty)
-            if DEBUG: print(objective.data.shape.rows, monitor.iterations, objective.passes, self.curvature.option.level.name, int(self.curvature.option.sample_size), round(self.curvature.option.passes,1), "age", self.age, f"{point.value*objective.scale:.6f} dec {decrement/point.value:.1e} gap {gap:.1e} st {self.stretch:.2f} mu {sampling.damping:.0e}", objective.frame.single, self.curvature._factors.single)
+            if DEBUG: print(objective.data.shape.rows, monitor.iterations, objective.passes, self.curvature.option.level.name, int(self.curvature.option.sample_size), round(self.curvature.option.passes,1), "age", self.age, f"{point.value*objective.scale:.6f} dec {decrement/point.value:.1e} gap {gap:.1e} st {self.stretch:.2f} mu {damping.share:.0e}", objective.frame.single, self.curvature._factors.single)
             monitor.record(point.value * objective.scale, gap)
             given_up = failures > 2 or monitor.iterations > patience * (1 if gap > tol else 2)
             stop = monitor.halt(DEFAULT_MAX_ITER) or (Stop.PRECISION if given_up else None)
@@ -103,7 +103,7 @@ class QuasiNewton:
             step, reached = search(objective, point, direction, decrement)
             self.age += objective.passes - passes
             convergence.stepped(decrement, step)
-            sampling.adapt(step, step * decrement / point.value)
+            damping.adapt(step, step * decrement / point.value)
             if step:
                 self._learn(direction, step, point, reached)
                 point = reached

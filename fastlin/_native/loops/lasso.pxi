@@ -54,6 +54,7 @@ cdef class Columns:
     cdef const double[::1] centre
     cdef vector[vector[Entry]] sparse
     cdef vector[vector[float]] whole
+    cdef vector[double] sizes  # the root mean square of each column's stored values
     cdef int32_t[::1] slots
     cdef int threads
 
@@ -63,7 +64,7 @@ cdef class Columns:
 
     def add(self, const int64_t[::1] features):
         """Copies those of the features that are not here yet."""
-        cdef Size i, j, slot, known = self.whole.size(), part, parts
+        cdef Size i, j, slot, known = self.whole.size()
         cdef Size m = self.X.rows, n = self.X.columns
         cdef vector[int64_t] new
         for i in range(features.shape[0]):
@@ -82,13 +83,26 @@ cdef class Columns:
             return
         if self.X.sparse:
             self.copy_sparse(new)
-            return
-        parts = threads_for(m * <double>new.size(), self.threads)
+        else:
+            self.copy_dense(new)
+        for slot in range(known, <Size>self.whole.size()):
+            self.sizes.push_back(self.size_of(slot))
+
+    cdef double size_of(self, Size slot) noexcept:
+        cdef double summed = squares(self.whole[slot].data(), self.whole[slot].size())
+        cdef Entry entry
+        for entry in self.sparse[slot]:
+            summed += <double>entry.value * entry.value
+        return sqrt(summed / (self.whole[slot].size() + self.sparse[slot].size() + 1e-9))
+
+    cdef void copy_dense(self, vector[int64_t]& new) noexcept:
+        cdef Size i, j, part, m = self.X.rows, n = self.X.columns
+        cdef int parts = threads_for(m * <double>new.size(), self.threads)
         for part in prange(ceil_div(m, 256), nogil=True, num_threads=parts, schedule="static"):
             for i in range(<Size>new.size()):
                 j = new[i]
                 if j < n:
-                    copy_line(self.whole[known + i].data() + 256 * part,
+                    copy_line(self.whole[self.slots[j]].data() + 256 * part,
                               column_of(self.X, j, 256 * part, min(256, m - 256 * part)),
                               self.centre[j])
 
@@ -141,26 +155,33 @@ cdef class ColumnModel:
 
     Per row, H is diag(gain) for independent outputs and diag(gain) − gain pᵀ for the softmax.
     `pulls` holds gain × (change of score), and `means` holds p · (change of scores).
+    No coordinate may change the scores of its rows by more than about `radius`.
     """
 
     cdef Columns columns
     cdef const int64_t[::1] classes, features
     cdef const double[::1] slopes, start, l1, l2
-    cdef double[::1] x, diagonal
+    cdef double[::1] x, diagonal, costs, last_gains
     cdef float[:, ::1] gains, p, pulls
     cdef float[::1] means
     cdef int64_t[::1] order
     cdef bint coupled
+    cdef double radius
+    cdef readonly bint cramped  # whether the radius has held a coordinate back
     cdef uint64_t state
 
     def __init__(self, Columns columns, const float[:, ::1] curvature, const float[::1] weights,
-                 bint coupled, classes, features, slopes, x, l1, l2, seed):
+                 bint coupled, classes, features, slopes, x, l1, l2, double radius, seed):
         cdef Size i, c, k = curvature.shape[0], m = curvature.shape[1]
         cdef float summed
-        self.columns, self.coupled, self.state = columns, coupled, seed
+        self.columns, self.coupled, self.radius, self.state = columns, coupled, radius, seed
         self.classes, self.features, self.slopes = classes, features, slopes
         self.x, self.start, self.l1, self.l2 = x, x.copy(), l1, l2
-        self.order, self.diagonal = np.arange(len(x)), np.zeros(len(x))
+        self.order = np.arange(len(x))
+        self.diagonal, self.costs, self.last_gains = np.zeros((3, len(x)))
+        for i in range(self.x.shape[0]):
+            c = columns.slots[self.features[i]]
+            self.costs[i] = 30 + columns.sparse[c].size() + columns.whole[c].size() / 8.0
         self.pulls, self.means = np.zeros((k, m), np.float32), np.zeros(m, np.float32)
         self.gains = self.p = np.array(curvature)
         if coupled:
@@ -174,26 +195,36 @@ cdef class ColumnModel:
         if weights is not None:
             self.gains = np.multiply(self.p, weights)
 
-    def sweep(self, bint support_only):
-        """Visits the coordinates in a fresh order, updating x in place. Returns the gain."""
+    def sweep(self, double bar):
+        """Visits coordinates in a fresh order, updating x in place. Returns the gain.
+
+        A coordinate is skipped if its last visit gained less than its cost's share of `bar`.
+        """
         cdef Size turn, j, c, slot
-        cdef double change, slope, gain = 0
+        cdef double best, reach, change, slope, gain = 0
+        cdef double all_costs = sum_of(&self.costs[0], self.x.shape[0])
         with nogil:
             shuffle(&self.order[0], self.order.shape[0], &self.state)
             for turn in range(self.order.shape[0]):
                 j = self.order[turn]
-                if support_only and self.x[j] == 0:
+                if self.last_gains[j] * all_costs < bar * self.costs[j]:
                     continue
                 c, slot = self.classes[j], self.columns.slots[self.features[j]]
-                if self.diagonal[j] == 0:
-                    self.diagonal[j] = self.curvature(c, slot) * (1 + 1e-6) + self.l2[j] + 1e-30
                 slope = self.slopes[j] + self.l2[j] * (self.x[j] - self.start[j])
                 slope = slope + self.slope(c, slot)
-                change = shrink(self.x[j], slope, self.diagonal[j], self.l1[j]) - self.x[j]
-                if change != 0:
-                    self.x[j] += change
-                    self.move(c, slot, <float>change)
-                    gain += self.diagonal[j] * change * change / 2
+                self.last_gains[j] /= 2
+                if self.x[j] == 0 and fabs(slope) <= self.l1[j]:
+                    continue
+                if self.diagonal[j] == 0:
+                    self.diagonal[j] = self.curvature(c, slot) * (1 + 1e-6) + self.l2[j] + 1e-100
+                best = shrink(self.x[j], slope, self.diagonal[j], self.l1[j])
+                reach = self.radius / self.columns.sizes[slot]
+                best = min(max(best, self.start[j] - reach), self.start[j] + reach)
+                self.cramped |= fabs(best - self.start[j]) > 0.99 * reach
+                change, self.x[j] = best - self.x[j], best
+                self.move(c, slot, <float>change)
+                self.last_gains[j] += self.diagonal[j] * change * change / 4
+                gain += self.diagonal[j] * change * change / 2
         return gain
 
     cdef inline double curvature(self, Size c, Size slot) noexcept nogil:
