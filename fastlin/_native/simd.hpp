@@ -233,24 +233,34 @@ template <class T> ALWAYS_INLINE vec<T> times_power_of_two(vec<T> a, vec<T> n) {
 #endif
 }
 
-// eˣ = 2ⁿ eʳ with |r| ≤ ½ ln 2, and (eʳ − 1 − r) / r² from its Chebyshev fit.
-// x must lie where eˣ is within a few powers of two of the type's range.
-template <class T> ALWAYS_INLINE vec<T> exp_in_range(vec<T> x) {
-    vec<T> n = (x * T(1.4426950408889634) + ROUNDER<T>) - ROUNDER<T>;
-    vec<T> r = x - n * LN2_HIGH<T> - n * LN2_LOW<T>, series;
+// eʳ for |r| ≤ ½ ln 2, with (eʳ − 1 − r) / r² from its Chebyshev fit.
+template <class T> ALWAYS_INLINE vec<T> exp_near_zero(vec<T> r) {
     if constexpr (sizeof(T) == 4)
-        series = horner<T>(r, 0.00139262508, 0.00836323288, 0.0416665542, 0.166665767, 0.5, 1.0, 1.0);
+        return horner<T>(r, 0.00139262508, 0.00836323288, 0.0416665542, 0.166665767, 0.5, 1.0, 1.0);
     else
-        series = horner<T>(r, 2.5100472505694996e-08, 2.7620201591031547e-07,
-                           2.7557268276905696e-06, 2.4801521057868204e-05, 0.00019841269863171557,
-                           0.0013888888917367081, 0.008333333333330039, 0.041666666666623824,
-                           0.16666666666666669, 0.5000000000000001, 1.0, 1.0);
-    return times_power_of_two(series, n);
+        return horner<T>(r, 2.5100472505694996e-08, 2.7620201591031547e-07,
+                         2.7557268276905696e-06, 2.4801521057868204e-05, 0.00019841269863171557,
+                         0.0013888888917367081, 0.008333333333330039, 0.041666666666623824,
+                         0.16666666666666669, 0.5000000000000001, 1.0, 1.0);
 }
 
+// 2ˣ for results that are normal numbers: the short form that kernels spend their time in.
+template <class T> ALWAYS_INLINE vec<T> exp2_in_range(vec<T> x) {
+    vec<T> rounded = x + ROUNDER<T>, n = rounded - ROUNDER<T>, r = x - n, power;
+    if constexpr (sizeof(T) == 4)
+        power = horner<T>(r, 0.00132647272, 0.00967151281, 0.0555073374, 0.240222421, 0.693146978, 1.0);
+    else power = exp_near_zero(r * T(0.6931471805599453));
+    if constexpr (BYTES == 64) return times_power_of_two(power, n);
+    using Unsigned = typename Types<T>::Unsigned;
+    return (typename Types<T>::Real)((Unsigned)power.v + ((Unsigned)rounded.v << FRACTION_BITS<T>));
+}
+
+// eˣ = 2ⁿ eʳ.
 template <class T> ALWAYS_INLINE vec<T> exp(vec<T> x) {
     constexpr T limit = sizeof(T) == 4 ? 105 : 746;
-    return exp_in_range(smaller<T>(limit, larger<T>(-limit, x)));
+    x = smaller<T>(limit, larger<T>(-limit, x));
+    vec<T> n = (x * T(1.4426950408889634) + ROUNDER<T>) - ROUNDER<T>;
+    return times_power_of_two(exp_near_zero(x - n * LN2_HIGH<T> - n * LN2_LOW<T>), n);
 }
 
 // log x = e ln 2 + log(1 + f), where log(1 + f) = 2 atanh(s) with s = f / (2 + f).

@@ -37,7 +37,7 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
 
     vec[T] vexp "simd::exp" [T](vec[T] x) noexcept
     vec[T] vlog "simd::log" [T](vec[T] x) noexcept
-    vec[T] exp_in_range[T](vec[T] x) noexcept
+    vec[T] exp2_in_range[T](vec[T] x) noexcept
     vec[T] log_in_range[T](vec[T] x) noexcept
 
 cdef extern from * nogil:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -80,8 +81,12 @@ class KernelMatrix:
             single=single, compress=self.compress, wide=self.wide,
         )  # fmt: skip
 
-    def rounding(self, single: bool) -> float:
-        """About the largest error in Σ βᵢK(xᵢ, x), per unit of ‖β‖."""
+    @cached_property
+    def rounding(self) -> dict[bool, float]:
+        """The usual error in Σ βᵢK(xᵢ, x) per unit of ‖β‖, in float32 (True) and float64."""
+        return {single: self._rounding(single) for single in (False, True)}
+
+    def _rounding(self, single: bool) -> float:
         unit = 2.0**-24 if single else 2.0**-53
         if single and not (self.radius < 1e30 and 1e-30 < self.kernel.gamma < 1e30):
             return np.inf

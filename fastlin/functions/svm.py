@@ -13,7 +13,8 @@ from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array, as_matrix, check_values, scores
 from fastlin.functions.checks import finite, positives
 from fastlin.solvers.monitor import Monitor, Outcome
-from fastlin.solvers.smo import Dual, Smo
+from fastlin.solvers.smo import Smo
+from fastlin.solvers.svm_dual import Dual
 from fastlin.training.fit import run, shortfall
 from fastlin.training.kernel import VIOLATION, read_features, resolve_kernel
 from fastlin.training.settings import KernelSettings
@@ -44,7 +45,10 @@ def svm_smo(
 
     def solve(monitor: Monitor) -> tuple[Outcome, int]:
         smo = Smo(matrix, settings.cache_size * 2**20, threads, monitor)
-        return smo.solve(dual, signs[order], tol), smo.updates
+        outcome = smo.solve(dual, tol)
+        dual.gradient[:] = dual.signs  # the margins are wanted to full precision
+        smo.update(dual, np.arange(len(order)), order, dual.beta, single=False)
+        return outcome, smo.updates
 
     (outcome, updates), _ = run(settings.budget, min(len(order), 1e6), solve)
     if warning := shortfall(outcome, tol, VIOLATION):
@@ -56,7 +60,7 @@ def svm_smo(
         w = loops.weighted_sum(matrix.X, dual.beta, matrix.centre, threads)
         b -= float((w * matrix.centre).sum())
     alpha = np.abs(dual.beta)
-    return SMOResult(alpha, b, w, np.flatnonzero(alpha), margins, outcome.objective, updates)
+    return SMOResult(alpha, b, w, np.flatnonzero(alpha), margins, dual.objective(), updates)
 
 
 def svm_dual(

@@ -145,10 +145,10 @@ class _Expander:
             self.matrix = KernelMatrix(model.kernel, as_matrix(model.support_vectors), 1)
         if self.matrix and model.kernel.name == "rbf":
             squares = np.add.reduceat(self.dual_coef**2, self.starts[:-1][model.n_support > 0], 1)
-            self.quick_error = 4 * self.matrix.rounding(True) * np.sqrt(2 * squares.max())
+            self.quick_error = 10 * self.matrix.rounding[True] * np.sqrt(2 * squares.max())
 
     def has_quick_form(self, X: Matrix) -> bool:
-        return self.quick_error < 0.02 and X.rows > 32
+        return self.quick_error < 0.05 and X.rows > 32
 
     def scores(self, X: Matrix, rows: Array | None, quick: bool, threads: int) -> Iterator[Array]:
         """Without intercepts, as pairs × rows, a stretch of rows at a time."""

@@ -13,64 +13,55 @@ from fastlin.solvers.lagrangian import Lagrangian
 from fastlin.solvers.linear import PATIENCE, is_wide
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Problem
-from fastlin.solvers.smo import Dual, Smo
+from fastlin.solvers.smo import Smo
+from fastlin.solvers.svm_dual import Dual
 
 SMO_FIRST = 1000  # rows up to which SMO gets a short try with the linear kernel
 
 
 @dataclass(frozen=True)
-class Machine:
-    """f(x) = Σ βᵢ K(xᵢ, x) + bias, with the kernel taken about the KernelMatrix's centre."""
-
-    dual: Dual
-    signs: Array
-
-    @property
-    def bias(self) -> float:
-        return self.dual.bias()
-
-
-@dataclass(frozen=True)
 class Solver:
+    """Finds f(x) = Σ βᵢ K(xᵢ, x) + bias, with the kernel taken about the matrix's centre."""
+
     matrix: KernelMatrix
     tol: float
     cache_bytes: float
     threads: int
     monitor: Monitor
 
-    def solve(self, rows: Array, signs: Array, costs: Array) -> tuple[Machine, Outcome]:
+    def solve(self, rows: Array, signs: Array, costs: Array) -> tuple[Dual, Outcome]:
         if self.matrix.kind != loops.KernelKind.LINEAR:
             return self.by_smo(rows, signs, costs)
         if len(rows) <= SMO_FIRST and costs.max() * self.matrix.radius < 1e4:
             trial = self.monitor.branch()
             trial.max_iter = min(self.monitor.max_iter or 25, 25)
-            machine, outcome = replace(self, monitor=trial).by_smo(rows, signs, costs)
+            dual, outcome = replace(self, monitor=trial).by_smo(rows, signs, costs)
             if outcome.stop is None:
                 self.monitor.iterations = outcome.iterations
                 self.monitor.record(outcome.objective, outcome.gap)
-                return machine, outcome
+                return dual, outcome
         return self._by_weights(rows, signs, costs)
 
-    def by_smo(self, rows: Array, signs: Array, costs: Array) -> tuple[Machine, Outcome]:
+    def by_smo(self, rows: Array, signs: Array, costs: Array) -> tuple[Dual, Outcome]:
         dual = Dual.at_zero(rows, signs, costs)
-        outcome = self._smo().solve(dual, signs, self.tol)
-        return Machine(dual, signs), outcome
+        outcome = self._smo().solve(dual, self.tol)
+        return dual, outcome
 
-    def held_out_scores(self, machine: Machine, costs: Array, held_out: Array) -> Array:
-        """f on the held-out rows, after refitting without them from where `machine` ended."""
-        full, signs, kept = machine.dual, machine.signs, ~held_out
+    def held_out_scores(self, full: Dual, costs: Array, held_out: Array) -> Array:
+        """f on the held-out rows, after refitting without them from where `full` ended."""
+        signs, kept = full.signs, ~held_out
         if len(np.unique(signs[kept])) < 2:
             return np.full(np.count_nonzero(held_out), signs[kept].sum().clip(-1, 1))
-        dual = Dual(full.rows, full.beta * kept, full.gradient.copy(), *np.where(kept, (full.lower, full.upper), 0.0))
+        dual = Dual(full.rows, signs, full.beta * kept, full.gradient.copy(), *np.where(kept, (full.lower, full.upper), 0.0))
         if self.matrix.kind == loops.KernelKind.LINEAR:
             refit = self.solve(full.rows[kept], signs[kept], costs[kept])[0]
-            w = self._weights(refit.dual)
-            bias = refit.bias - w @ self.matrix.centre
+            w = self._weights(refit)
+            bias = refit.bias() - w @ self.matrix.centre
             return loops.row_scores(self.matrix.X, full.rows[held_out], w, self.threads) + bias
-        _rebalance(dual)
+        dual.rebalance()
         smo = self._smo()
-        smo.update(dual, np.arange(len(signs)), full.rows, dual.beta - full.beta)
-        smo.solve(dual, signs, self.tol)
+        smo.update(dual, np.arange(len(signs)), full.rows, dual.beta - full.beta, smo.single)
+        smo.solve(dual, self.tol)
         return (signs - dual.gradient)[held_out] + dual.bias()
 
     def _smo(self) -> Smo:
@@ -81,7 +72,7 @@ class Solver:
         beta[dual.rows] = dual.beta
         return loops.weighted_sum(self.matrix.X, beta, self.matrix.centre, self.threads)
 
-    def _by_weights(self, rows: Array, signs: Array, costs: Array) -> tuple[Machine, Outcome]:
+    def _by_weights(self, rows: Array, signs: Array, costs: Array) -> tuple[Dual, Outcome]:
         """Tightens the linear solvers' gap until their α meets the SVM's own condition."""
         X, places = _own_rows(self.matrix.X, rows)
         C = float(costs.max())
@@ -93,7 +84,7 @@ class Solver:
         def adopt(alpha: Array, outcome: Outcome) -> Outcome:
             alpha = alpha[places]
             dual.beta[:] = signs * np.where(alpha > costs * (1 - 1e-12), costs, alpha)
-            _rebalance(dual)
+            dual.rebalance()
             w = self._weights(dual)
             dual.gradient[:] = signs - scores(X, w, -w @ self.matrix.centre, self.threads)[places]
             objective, violation = float(dual.beta @ signs - w @ w / 2), dual.violation()
@@ -105,7 +96,7 @@ class Solver:
                 ended = descent.run(gap, self.monitor, PATIENCE[loops.Loss.HINGE])
                 outcome = adopt(np.abs(descent.state.duals[:, 0]), ended)
                 if outcome.gap <= self.tol or outcome.stop in (Stop.MAX_ITER, Stop.MAX_TIME):
-                    return Machine(dual, signs), outcome
+                    return dual, outcome
                 if outcome.stop:
                     break
             start = descent.theta if ended.gap < 0.5 else None
@@ -114,16 +105,16 @@ class Solver:
             ended = lagrangian.run(gap, self.monitor)
             outcome = adopt(lagrangian.alpha, ended)
             if outcome.gap <= self.tol or outcome.stop in (Stop.MAX_ITER, Stop.MAX_TIME):
-                return Machine(dual, signs), outcome
+                return dual, outcome
             if outcome.stop or ended.gap < 1e-11:
                 break
             gap = min(gap, ended.gap) / 10
         # What remains is rounding error in α, magnified by large columns, which SMO mends quickly.
         polish = replace(self, monitor=self.monitor.branch())
         polish.monitor.max_iter = 60
-        polished = polish._smo().solve(dual, signs, self.tol)
+        polished = polish._smo().solve(dual, self.tol)
         stop = Stop.PRECISION if polished.stop is Stop.MAX_ITER else polished.stop
-        return Machine(dual, signs), replace(polished, iterations=outcome.iterations, stop=stop)
+        return dual, replace(polished, iterations=outcome.iterations, stop=stop)
 
 
 def _own_rows(X: Matrix, rows: Array) -> tuple[Matrix, Array]:
@@ -131,15 +122,3 @@ def _own_rows(X: Matrix, rows: Array) -> tuple[Matrix, Array]:
     if 2 * len(rows) > X.rows:
         return X, rows
     return loops.Matrix(X.source[rows]), np.arange(len(rows))
-
-
-def _rebalance(dual: Dual) -> None:
-    """Restores Σβ = 0 by shrinking the heavier class: its free β if they suffice, else all."""
-    excess = dual.beta.sum()
-    heavier = dual.beta * excess > 0
-    free = heavier & (dual.lower < dual.beta) & (dual.beta < dual.upper)
-    for chosen in (free, heavier):
-        total = dual.beta[chosen].sum()
-        if total and (abs(total) >= abs(excess) or chosen is heavier):
-            dual.beta[chosen] *= max(1 - excess / total, 0)
-            return

@@ -121,15 +121,15 @@ def _solve_pairs(
         costs = settings.C * weights[rows]
         cache_bytes = settings.cache_size * 2**20 * own_threads / threads
         solver = Solver(kernels, settings.tol, cache_bytes, own_threads, branch)
-        machine, outcome = solver.solve(rows, signs, costs)
-        support = np.flatnonzero(machine.dual.beta)
-        solved = Pair(rows[support], machine.dual.beta[support], machine.bias)
+        dual, outcome = solver.solve(rows, signs, costs)
+        support = np.flatnonzero(dual.beta)
+        solved = Pair(rows[support], dual.beta[support], dual.bias())
         if folds is not None:
             scores = np.empty(len(rows))
             for fold in np.unique(fold_of[rows]):
                 held_out = fold_of[rows] == fold
                 rough = replace(solver, tol=max(settings.tol, CALIBRATION_TOL), monitor=branch.branch())
-                scores[held_out] = rough.held_out_scores(machine, costs, held_out)
+                scores[held_out] = rough.held_out_scores(dual, costs, held_out)
             solved = replace(solved, sigmoid=fit_sigmoid(scores, signs, weights[rows]))
         return solved, outcome
 

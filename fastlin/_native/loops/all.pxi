@@ -9,7 +9,7 @@ from libc.string cimport memcpy, memmove, memset
 from libcpp.vector cimport vector
 
 from fastlin._native.simd cimport (
-    BYTES, REGISTERS, add_totals, count_from, exp_in_range, first_lanes, greatest, lanes_below,
+    BYTES, REGISTERS, add_totals, count_from, exp2_in_range, first_lanes, greatest, lanes_below,
     larger, load, load_first, log_in_range, lowest_bit, magnitude, mask, prefetch, root,
     select, smaller, splat, store, store_first, total, transpose_square, vec, vexp, vlog,
 )

@@ -33,6 +33,8 @@ cdef class KernelPlan:
     def __init__(self, KernelKind kind, double gamma, double coef0, Size degree, centre, *,
                  bint single, bint compress, bint wide):
         self.kind, self.gamma, self.coef0, self.degree = kind, gamma, coef0, degree
+        if kind == RBF:
+            self.gamma /= log(2)  # for powers of two
         self.centre, self.single, self.compress, self.wide = centre, single, compress, wide
         self.columns = 0 if kind == PRECOMPUTED else len(centre)
         self.item = 4 if single else 8
@@ -211,8 +213,11 @@ cdef void close_panel(Targets targets, Panel panel) noexcept nogil:
 
 cdef inline vec[floating] rbf(vec[floating] exponent) noexcept nogil:
     # The floor keeps products with the result clear of subnormal numbers, which are slow.
-    cdef floating lowest = -60 if sizeof(floating) == 4 else -600
-    return exp_in_range(smaller(larger(exponent, splat(lowest)), splat(<floating>0)))
+    cdef floating lowest = -90 if sizeof(floating) == 4 else -900
+    exponent = larger(exponent, splat(lowest))
+    if floating is double:  # float32 is used only where rounding cannot lift it far above zero
+        exponent = smaller(exponent, splat(<floating>0))
+    return exp2_in_range(exponent)
 
 
 cdef void finish_values(KernelPlan kernel, floating* values, Size count) noexcept nogil:

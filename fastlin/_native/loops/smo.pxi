@@ -2,21 +2,27 @@
 
 cdef enum:
     LARGEST_SET = 1024
+    GATHER_COST = 2  # cycles to pick one value out of a cached row
     STRETCH = 2048  # gradient entries that stay in cache while cached rows are added to them
 
 
-def gradient_extremes(const double[::1] beta, const double[::1] gradient, const double[::1] lower,
-                      const double[::1] upper):
-    """The highest gradient among the β that can rise, and the lowest among those that can fall."""
-    cdef vec[double] none = splat(<double>-INFINITY), high = none, low = none, b, g
+def survey_gradient(const double[::1] beta, const double[::1] gradient, const double[::1] lower,
+                    const double[::1] upper):
+    """The highest gradient among the β that can rise, the lowest among those that can fall, and
+    the mean over those that can do both (NaN if none can)."""
+    cdef vec[double] zero = splat(<double>0), one = splat(<double>1), sums = zero, counts = zero
+    cdef vec[double] none = splat(<double>-INFINITY), high = none, low = none, b, g, rises, falls
     cdef Size i = 0, used
     while i < beta.shape[0]:
         used = min(lanes(&beta[0]), beta.shape[0] - i)
         b, g = load_first(&beta[i], used), load_first(&gradient[i], used)
-        high = larger(select(b < load_first(&upper[i], used), g, none), high)
-        low = larger(select(b > load_first(&lower[i], used), -g, none), low)
+        rises = select(b < load_first(&upper[i], used), one, zero)
+        falls = select(b > load_first(&lower[i], used), one, zero)
+        high = larger(select(rises > zero, g, none), high)
+        low = larger(select(falls > zero, -g, none), low)
+        sums, counts = sums + rises * falls * g, counts + rises * falls
         i += used
-    return greatest(high), -greatest(low)
+    return greatest(high), -greatest(low), total(sums) / total(counts)
 
 
 @cython.final
@@ -176,8 +182,8 @@ cdef void fill_square(Smo smo, floating* K) noexcept nogil:
     cdef Size s, t, index, size = smo.work.size, step = smo.work.step, missing = 0
     cdef int64_t[LARGEST_SET] found
     smo.cache.clock += 1
-    for s in range(size):  # members without a cached row go first
-        if smo.cache.find(smo.members[s]):
+    for s in range(size):  # members whose values are to be computed go first
+        if smo.cache.find(smo.members[s]) and smo.entry_cost > GATHER_COST:
             found[s - missing] = smo.members[s]
         else:
             smo.members[missing], smo.chosen_rows[missing] = (

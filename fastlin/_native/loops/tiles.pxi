@@ -18,7 +18,11 @@ cdef inline void accumulate(
     cdef vec[floating] row[4]
     cdef vec[floating] weight
     cdef Size _, width = lanes(b)
+    cdef vec[floating] held[24]  # a copy that nothing else can point to stays in registers
     cdef int r, v
+    for r in range(rows):
+        for v in range(vectors):
+            held[4 * r + v] = sums[4 * r + v]
     for _ in range(depth):
         for v in range(vectors - 1):
             row[v] = load(b + v * width)
@@ -26,9 +30,12 @@ cdef inline void accumulate(
         for r in range(rows):
             weight = splat(<floating>a[r * a_step])
             for v in range(vectors):
-                sums[4 * r + v] = sums[4 * r + v] + weight * row[v]
+                held[4 * r + v] = held[4 * r + v] + weight * row[v]
         a += a_depth_step
         b += b_step
+    for r in range(rows):
+        for v in range(vectors):
+            sums[4 * r + v] = held[4 * r + v]
 
 
 cdef inline void combine_tile(
