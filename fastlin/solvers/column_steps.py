@@ -43,7 +43,10 @@ class ColumnSteps:
         (classes, features), complete = self._working_set(theta, gradient)
         if not len(features):
             return theta, True
-        self.columns.add(features)
+        if not self.columns.has(features).all():  # copying costs a pass, so take the likely too
+            excess = (np.abs(gradient) - self.l1).max(axis=0)
+            likely = np.flatnonzero(excess > -T("NEAR", 0.25) * self.l1[0])
+            self.columns.add(np.append(features, _largest(likely, excess, int(T("XT", 2) * len(features)))))
         x, self.seed = theta[classes, features], self.seed + 1
         softmax = self.data.loss == loops.Loss.MULTINOMIAL
         curvature = float(self.data.curvature_totals().mean())
@@ -80,8 +83,7 @@ class ColumnSteps:
         violators = np.flatnonzero(excess > 0)
         room = int(max(T("GROW", 1) * len(held), T("WS0", 1000)))
         complete = len(violators) <= room
-        if not complete:
-            violators = violators[np.argpartition(excess[violators], -room)[-room:]]
+        violators = _largest(violators, excess, room)
         return np.divmod(np.concatenate([held, violators]), theta.shape[1]), complete
 
     def _shift_classes(self, theta: Array) -> None:
@@ -98,3 +100,10 @@ class ColumnSteps:
         if not ridge.any() and k % 2 == 0:  # anything between the middle two is as good: stay
             around[k // 2] = 0
         theta[:, used] -= np.median(np.concatenate([weights, around]), axis=0)
+
+
+def _largest(places: Array, values: Array, count: int) -> Array:
+    """Those of the places, `count` at most, with the largest values."""
+    if len(places) <= count:
+        return places
+    return places[np.argpartition(values[places], -count)[-count:]]

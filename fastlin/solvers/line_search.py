@@ -1,7 +1,7 @@
 """Finds a step along a descent direction. The full step nearly always does, at one pass."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from fastlin.data.matrices import Array
 from fastlin.solvers.problem import Objective
 
 MOST_TRIALS = 30
+SINGLE_GAP = 1e-6  # the relative gap down to which float32 passes can be trusted
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,13 @@ class Trial(NamedTuple):
     step: float
     rise: float
     slope: float
+
+
+def sharpen(objective: Objective, point: Point, decrement: float, target: float) -> Point:
+    """Moves on to float64 passes once the relative decrement is too fine for float32."""
+    if max(decrement, target / 3) < SINGLE_GAP and objective.use_double():
+        return replace(point, noise=SINGLE_GAP)
+    return point
 
 
 def search(

@@ -8,7 +8,7 @@ from fastlin.solvers.column_steps import ColumnSteps
 from fastlin.solvers.convergence import Convergence
 from fastlin.solvers.costs import Option, options, true_level, T
 from fastlin.solvers.gram_steps import GramSteps
-from fastlin.solvers.line_search import Point, search
+from fastlin.solvers.line_search import Point, search, sharpen
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Objective, Problem
 
@@ -20,8 +20,6 @@ def solve(
     problem: Problem[Examples], start: Array | None, tol: float, monitor: Monitor
 ) -> tuple[Array, Outcome]:
     objective = Objective(problem, problem.data.survey())
-    if tol < 1e-5:
-        objective.use_double()
     l1 = np.tile(problem.penalty_scales() * (problem.l1_ratio / problem.C), (problem.data.outputs, 1))
     theta = objective.enter(start)
     point = Point(theta, *objective.first_evaluation(theta))
@@ -48,6 +46,7 @@ def solve(
         stop = Stop.PRECISION if failures > 3 else monitor.halt(DEFAULT_MAX_ITER)
         if gap <= target or stop:
             break
+        point = sharpen(objective, point, decrement / value, target)
         step, reached = search(objective, point, direction, decrement, tilt)
         convergence.stepped(decrement, step)
         steps.learn(direction, step, reached.gradient - point.gradient)

@@ -10,9 +10,9 @@ from fastlin.data.matrices import Array
 from fastlin.solvers.convergence import Convergence
 from fastlin.solvers.costs import CALL_COST, pass_cost, T
 from fastlin.solvers.curvature import Curvature
-from fastlin.solvers.line_search import Point, search
+from fastlin.solvers.line_search import Point, search, sharpen
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
-from fastlin.solvers.problem import SINGLE_GAP, Objective, Problem
+from fastlin.solvers.problem import Objective, Problem
 
 DEFAULT_MAX_ITER = 5000
 MEMORY = int(T("MEM", 20))
@@ -96,9 +96,7 @@ class QuasiNewton:
             if gap <= target or stop:
                 break
 
-            near_the_end = decrement < SINGLE_GAP * point.value and target < 3 * SINGLE_GAP
-            if near_the_end and objective.use_double():
-                point = replace(point, noise=1e-6)
+            point = sharpen(objective, point, decrement / point.value, target)
             passes = objective.passes
             step, reached = search(objective, point, direction, decrement)
             self.age += objective.passes - passes

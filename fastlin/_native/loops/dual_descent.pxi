@@ -78,7 +78,7 @@ cdef class DualDescent:
     cdef const int32_t[:] labels
     cdef const double[::1] costs, norms
     cdef int64_t[::1] order
-    cdef Size active, k
+    cdef Size active, k, step
     cdef double rho, slack, violation
     cdef uint64_t state
     cdef Scratch room
@@ -87,7 +87,12 @@ cdef class DualDescent:
         self.X, self.loss, self.k, self.rho, self.state = X, loss, k, rho, seed
         self.labels, self.costs, self.norms = labels, costs, norms
         self.dual = self.duals = np.zeros((X.rows, k))
-        self.W = self.weights = np.zeros((X.columns, k), np.float32)
+        # A feature's weights must not straddle more cache lines than they need.
+        self.step = padded(k) if k > 8 else 8 if k > 4 else 4 if k > 2 else k
+        memory = np.zeros(X.columns * self.step + PAD, np.float32)
+        first = -<size_t>address(memory) % LINE // 4
+        self.W = memory[first : first + X.columns * self.step].reshape(X.columns, self.step)
+        self.weights = self.W.base[:, :k]
         self.b = self.bias = np.zeros(k)
         self.room = scratch(4, 8 * padded(k))
         memset(self.room.at(0), 0, 4 * self.room.step)
@@ -106,17 +111,17 @@ cdef class DualDescent:
 
     def sweep(self, Size first, Size last):
         """Updates one stretch of the epoch's rows. Returns about how much the dual rose."""
-        cdef Size turn
+        cdef Size turn, later
         cdef double gain = 0
         with nogil:
             for turn in range(first, last):
-                if turn + 2 < self.active:
-                    fetch_row(row_of(self.X, self.order[turn + 2]))
-                    prefetch(&self.dual[self.order[turn + 2], 0])
-                    prefetch(&self.costs[self.order[turn + 2]])
-                    prefetch(&self.norms[self.order[turn + 2]])
+                later = self.upcoming(turn + 4)
+                fetch_row(row_of(self.X, later))
+                prefetch(&self.dual[later, 0])
+                prefetch(&self.costs[later])
+                prefetch(&self.norms[later])
                 if self.loss == MULTINOMIAL:
-                    gain += self.update_classes(self.order[turn])
+                    gain += self.update_classes(turn)
                 else:
                     gain += self.update_one(turn)
         return gain
@@ -132,23 +137,36 @@ cdef class DualDescent:
         """XW + bias, and ‖W‖²."""
         result = np.empty((self.X.rows, self.k))
         cdef double[:, ::1] out = result
-        cdef Size i, c, size = self.X.columns * self.k
+        cdef Size i, c, size = self.X.columns * self.step
         threads = threads_for(self.X.entries * self.k, threads)
-        cdef Scratch room = scratch(threads, 4 * self.k)
+        cdef Scratch room = scratch(threads, 4 * self.step)
         cdef float* line
         for i in prange(self.X.rows, nogil=True, num_threads=threads, schedule="static"):
             if self.k == 1:
                 out[i, 0] = row_dot(row_of(self.X, i), &self.W[0, 0]) + self.b[0]
                 continue
             line = <float*>room.at(threadid())
-            row_dots(row_of(self.X, i), &self.W[0, 0], self.k, self.k, line)
+            row_dots(row_of(self.X, i), &self.W[0, 0], self.step, self.step, line)
             for c in range(self.k):
                 out[i, c] = line[c] + self.b[c]
         return result, squares(&self.W[0, 0], size)
 
+    cdef inline Size upcoming(self, Size turn) noexcept nogil:
+        return self.order[min(turn, self.active - 1)]
+
+    cdef inline void add_row(self, Row row, double scale, Row later) noexcept nogil:
+        if scale == 0:
+            row.count = 0
+        if is_usual_csr(row) and is_usual_csr(later):  # the compiler then knows the format
+            add_while_fetching(row, scale, &self.W[0, 0], later)
+        elif row.indices:
+            add_while_fetching(row, scale, &self.W[0, 0], later)
+        else:
+            row_add(row, scale, &self.W[0, 0])
+
     cdef inline double update_one(self, Size turn) noexcept nogil:
         cdef Size i = self.order[turn]
-        cdef Row row = row_of(self.X, i)
+        cdef Row row = row_of(self.X, i), later = row_of(self.X, self.upcoming(turn + 2))
         cdef double sign = 1 if self.labels[i] == 1 else -1, cost = self.costs[i]
         cdef double old = sign * self.dual[i, 0], new, curvature = self.norms[i] + self.rho
         cdef double margin = sign * (row_dot(row, &self.W[0, 0]) + self.b[0]), shortfall
@@ -164,15 +182,15 @@ cdef class DualDescent:
             if (old == 0 and shortfall < -self.slack) or (old == cost and shortfall > self.slack):
                 self.order[turn] = -1
             new = min(max(old + shortfall / max(curvature, 1e-300), 0), cost)
-            if new == old:
-                return 0
-            self.violation = max(self.violation, fabs(shortfall))
+            if new != old:
+                self.violation = max(self.violation, fabs(shortfall))
         self.dual[i, 0] = sign * new
-        row_add(row, sign * (new - old), &self.W[0, 0])
+        self.add_row(row, sign * (new - old), later)
         self.b[0] += self.rho * sign * (new - old)
         return curvature * (new - old) * (new - old) / 2
 
-    cdef double update_classes(self, Size i) noexcept nogil:
+    cdef double update_classes(self, Size turn) noexcept nogil:
+        cdef Size i = self.order[turn]
         cdef Row row = row_of(self.X, i)
         cdef float* line = <float*>self.room.at(0)
         cdef double* goal = <double*>self.room.at(1)
@@ -181,7 +199,7 @@ cdef class DualDescent:
         cdef double cost = self.costs[i], curvature = self.norms[i] + self.rho, change, gain = 0
         cdef double slope = max(cost * curvature, 1e-100)
         cdef Size c, label = self.labels[i]
-        row_dots(row, &self.W[0, 0], self.k, self.k, line)
+        row_dots(row, &self.W[0, 0], self.step, self.step, line)
         for c in range(self.k):  # dual = cost × (one-hot label − q)
             t[c] = line[c] + self.b[c]
             goal[c] = t[c] + slope * ((c == label) - self.dual[i, c] / cost)
@@ -194,5 +212,5 @@ cdef class DualDescent:
             self.b[c] += self.rho * change
             line[c] = <float>change
             gain += change * change
-        row_adds(row, line, &self.W[0, 0], self.k, self.k)
+        row_adds(row, line, &self.W[0, 0], self.step, self.step, row_of(self.X, self.upcoming(turn + 1)))
         return (curvature + 2 / cost) * gain / 2

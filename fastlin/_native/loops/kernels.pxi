@@ -279,13 +279,13 @@ cdef void kernel_values(
             for p in range((<const Size*>sources.counts.at(0))[first + s]):
                 line = 1 + panel.line_of[features[p]] if panel.line_of else 2 + features[p]
                 accumulate(sums, values + s * step + p, 0, 0, lines + line * width, 0, 1, 1,
-                           REGISTERS // 8, lanes(out))
+                           REGISTERS // 8, lanes(out), NULL, 0)
             store_values(sums, out + s * width, 1, kind == RBF)
     else:
         while s < count:
             start_sums(sums, offsets + s, lines, TILE_ROWS)
             accumulate(sums, values + s * step, step, 1, lines + 2 * width, width, step, TILE_ROWS,
-                       REGISTERS // 8, lanes(out))
+                       REGISTERS // 8, lanes(out), NULL, 0)
             store_values(sums, out + s * width, TILE_ROWS, kind == RBF)
             s += TILE_ROWS
     if kind == POLY or kind == TANH:

@@ -62,6 +62,9 @@ cdef class Columns:
         self.X, self.centre, self.threads = X, centre, threads
         self.slots = np.full(X.columns + 1, -1, np.int32)
 
+    def has(self, features):
+        return self.slots.base[features] >= 0
+
     def add(self, const int64_t[::1] features):
         """Copies those of the features that are not here yet."""
         cdef Size i, j, slot, known = self.whole.size()
@@ -264,6 +267,7 @@ cdef class ColumnModel:
             i += used
         for i in range(<Size>self.columns.sparse[slot].size()):
             row = entries[i].row
+            prefetch(entries + i + 256)
             even, odd = odd, even + entries[i].value * (
                 pull[row] - gain[row] * mean[row] if self.coupled else pull[row]
             )

@@ -157,6 +157,28 @@ cdef inline void row_add(Row row, double scale, floating* w) noexcept nogil:
             w[column(row, p)] += <floating>(scale * value(row, p))
 
 
+cdef inline void fetch_entries(Row row, Size p) noexcept nogil:
+    """Starts loading eight entries of a row."""
+    prefetch(row.values + p * (4 if row.single else 8))
+    prefetch(row.indices + p * (8 if row.long_indices else 4))
+
+
+cdef inline void add_while_fetching(Row row, double scale, floating* w, Row later) noexcept nogil:
+    """As `row_add` for sparse rows. Its weights are in cache, so memory is free for a later row."""
+    cdef Size p = 0, q
+    while p + 8 <= row.count:
+        if p < later.count:
+            fetch_entries(later, p)
+        for q in range(8):
+            w[column(row, p + q)] += <floating>(scale * value(row, p + q))
+        p += 8
+    for q in range(p, row.count):
+        w[column(row, q)] += <floating>(scale * value(row, q))
+    while p < later.count:
+        fetch_entries(later, p)
+        p += 8
+
+
 cdef inline double row_square(Row row) noexcept nogil:
     if row.step == 1 and row.single:
         return squares(<const float*>row.values, row.count)
@@ -221,13 +243,18 @@ cdef void row_dots(Row row, const floating* W, Size step, Size k, floating* out)
         out += used
 
 
-cdef void row_adds(Row row, const floating* scales, floating* W, Size step, Size k) noexcept nogil:
-    """W += row ⊗ scales, for W as in `row_dots`."""
+cdef void row_adds(
+    Row row, const floating* scales, floating* W, Size step, Size k, Row later
+) noexcept nogil:
+    """W += row ⊗ scales, for W as in `row_dots`, while fetching the weights of a later row."""
     cdef Size p, c, width = lanes(scales), whole = k - k % width, rest = k - whole
     cdef vec[floating] x, tail = load_first(scales + whole, rest)
     cdef floating* w
     for p in range(row.count):
         x, w, c = splat(<floating>value(row, p)), W + column(row, p) * step, 0
+        if p < later.count:
+            prefetch(W + column(later, p) * step)
+            prefetch(W + column(later, p) * step + k - 1)
         while c < whole:
             store(w + c, load(w + c) + x * load(scales + c))
             c += width

@@ -152,7 +152,10 @@ cdef void block_gradient(
     """G[c] += Σᵢ r[c, i] X[first + i], with G laid out as the weights are."""
     cdef Size c, i, k = plan.k, n = plan.X.columns
     if not plan.X.sparse and plan.by_rows:
-        combine(G, plan.class_step, r, plan.block, 1, x, line_step(plan), k, count, n)
+        # While this block is in cache, memory is free to deliver the next.
+        combine_and_fetch(G, plan.class_step, r, plan.block, 1, x, line_step(plan), k, count, n,
+                          row_of(plan.X, first + count).values,
+                          count * n * (4 if plan.X.single else 8) * (plan.X.row_step == n))
     elif not plan.X.sparse:
         dots(G, plan.class_step, r, plan.block, x, line_step(plan), k, count, n)
     elif k == 1:
@@ -164,7 +167,8 @@ cdef void block_gradient(
         for i in range(count):
             for c in range(k):
                 spare[c] = r[c * plan.block + i]
-            row_adds(row_of(plan.X, first + i), spare, G, plan.feature_step, plan.feature_step)
+            row_adds(row_of(plan.X, first + i), spare, G, plan.feature_step, plan.feature_step,
+                     row_of(plan.X, first + min(i + 1, count - 1)))
 
 
 cpdef enum Link:

@@ -10,9 +10,16 @@ cdef enum:
     TILE_ROWS = 6
 
 
+# Memory that `combine` fetches while it computes, for whatever comes next.
+cdef struct Lookahead:
+    const char* next
+    const char* end
+
+
 cdef inline void accumulate(
     vec[floating]* sums, const floating* a, Size a_step, Size a_depth_step,
     const floating* b, Size b_step, Size depth, int rows, int vectors, int last_lanes,
+    const char* fetch, Size fetch_step,
 ) noexcept nogil:
     """sums[4 r + v] += Σₚ a[r, p] · (vector v of b[p])."""
     cdef vec[floating] row[4]
@@ -31,6 +38,10 @@ cdef inline void accumulate(
             weight = splat(<floating>a[r * a_step])
             for v in range(vectors):
                 held[4 * r + v] = held[4 * r + v] + weight * row[v]
+        if fetch:
+            for v in range(vectors * BYTES // LINE or 1):
+                prefetch(fetch + v * LINE)
+            fetch += fetch_step
         a += a_depth_step
         b += b_step
     for r in range(rows):
@@ -41,15 +52,18 @@ cdef inline void accumulate(
 cdef inline void combine_tile(
     floating* out, Size out_step, const floating* a, Size a_step, Size a_depth_step,
     const floating* b, Size b_step, Size depth, int rows, int vectors, int last_lanes,
+    Lookahead* ahead,
 ) noexcept nogil:
     cdef vec[floating] sums[24]
-    cdef Size width = lanes(b)
+    cdef Size width = lanes(b), fetch_step = vectors * BYTES if ahead.next < ahead.end else 0
     cdef int r, v, count
     cdef floating* target
     for r in range(rows):
         for v in range(vectors):
             sums[4 * r + v] = splat(<floating>0)
-    accumulate(sums, a, a_step, a_depth_step, b, b_step, depth, rows, vectors, last_lanes)
+    accumulate(sums, a, a_step, a_depth_step, b, b_step, depth, rows, vectors, last_lanes,
+               ahead.next, fetch_step)
+    ahead.next += depth * fetch_step
     for r in range(rows):
         for v in range(vectors):
             target = out + r * out_step + v * width
@@ -60,6 +74,7 @@ cdef inline void combine_tile(
 cdef inline void combine_strip(
     floating* out, Size out_step, const floating* a, Size a_step, Size a_depth_step,
     const floating* b, Size b_step, Size depth, Size rows, int vectors, int last_lanes,
+    Lookahead* ahead,
 ) noexcept nogil:
     cdef int height
     while rows > 0:
@@ -67,28 +82,30 @@ cdef inline void combine_strip(
         if rows >= 6 and rows != 7 and rows != 8:
             height = 6
             combine_tile(out, out_step, a, a_step, a_depth_step, b, b_step, depth, 6, vectors,
-                         last_lanes)
+                         last_lanes, ahead)
         elif rows >= 4:
             height = 4
             combine_tile(out, out_step, a, a_step, a_depth_step, b, b_step, depth, 4, vectors,
-                         last_lanes)
+                         last_lanes, ahead)
         elif rows == 3:
             height = 3
             combine_tile(out, out_step, a, a_step, a_depth_step, b, b_step, depth, 3, vectors,
-                         last_lanes)
+                         last_lanes, ahead)
         else:
             height = 1
             combine_tile(out, out_step, a, a_step, a_depth_step, b, b_step, depth, 1, vectors,
-                         last_lanes)
+                         last_lanes, ahead)
         rows -= height
         out += height * out_step
         a += height * a_step
 
 
-cdef void combine(
+cdef void combine_and_fetch(
     floating* out, Size out_step, const floating* a, Size a_step, Size a_depth_step,
     const floating* b, Size b_step, Size rows, Size depth, Size columns,
+    const char* fetch, Size fetch_bytes,
 ) noexcept nogil:
+    cdef Lookahead ahead = Lookahead(fetch, fetch + fetch_bytes)
     cdef Size width = lanes(b), widest = REGISTERS // 8, vectors
     cdef int last
     while columns > 0:
@@ -96,18 +113,30 @@ cdef void combine(
         last = min(width, columns - (vectors - 1) * width)
         if vectors == widest and last == width:
             combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, widest,
-                          width)
+                          width, &ahead)
         elif vectors == 1:
-            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 1, last)
+            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 1, last,
+                          &ahead)
         elif vectors == 2:
-            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 2, last)
+            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 2, last,
+                          &ahead)
         elif vectors == 3:
-            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 3, last)
+            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 3, last,
+                          &ahead)
         else:
-            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 4, last)
+            combine_strip(out, out_step, a, a_step, a_depth_step, b, b_step, depth, rows, 4, last,
+                          &ahead)
         columns -= vectors * width
         out += vectors * width
         b += vectors * width
+
+
+cdef inline void combine(
+    floating* out, Size out_step, const floating* a, Size a_step, Size a_depth_step,
+    const floating* b, Size b_step, Size rows, Size depth, Size columns,
+) noexcept nogil:
+    combine_and_fetch(out, out_step, a, a_step, a_depth_step, b, b_step, rows, depth, columns,
+                      <const char*>b, 0)
 
 
 cdef inline void dots_step(
