@@ -5,86 +5,76 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
-from fastlin.solvers.costs import T
-from fastlin.solvers.damping import Damping
 from fastlin.solvers.line_search import Point
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.problem import Objective
+
+FIRST_SET = 4000  # coordinates
+MOST_SWEEPS = 50
 
 
 class ColumnSteps:
     """Works on a growing set of coordinates, whose columns it copies."""
 
-    def __init__(self, objective: Objective, l1: Array, cold: bool) -> None:
+    def __init__(self, objective: Objective, l1: Array) -> None:
         assert isinstance(objective.data, Examples)
         self.objective, self.data, self.l1 = objective, objective.data, l1
-        self.seed, self.damping = objective.problem.seed, Damping(cold)
-        self.centre, self.radius, self.cramped = objective.frame.centre, T("RAD", 3), False
+        self.seed = objective.problem.seed
+        # A rare feature's rows may have no curvature, so its step is bounded, in units of score.
+        self.radius, self.cramped = 2.0, False
+        centre = objective.frame.centre
         if self.data.X.sparse:  # centring fills a column, so it is for those more than half full
-            self.centre = np.where(self.centre**2 > objective.columns.variance, self.centre, 0)
-        self.columns = loops.Columns(self.data.X, self.centre, self.data.threads)
-        self.uncentred = objective.frame.centre - self.centre
+            centre = np.where(centre**2 > objective.columns.variance, centre, 0)
+        self.columns = loops.Columns(self.data.X, centre, self.data.threads)
+        self.uncentred = np.append(objective.frame.centre - centre, 0)
 
-    def learn(self, direction: Array, step: float, change: Array) -> None:
+    def learn(self, direction: Array, step: float, change: Array, relative_gain: float) -> None:
         if step < 1:
             self.radius = max(self.radius / 2, 0.5)
         elif self.cramped:
-            self.radius *= T("RG", 1.3)
+            self.radius *= 1.15 if relative_gain > 1e-3 else 2
 
-    def forget(self) -> bool:
+    def reconsider(self) -> bool:
+        """Every model is exact and fresh, so a verdict of convergence stands."""
         return False
 
     def minimise_model(self, point: Point, monitor: Monitor) -> tuple[Array, bool]:
-        """A rough minimiser over the working set, and whether that held every violator."""
+        """The model's minimiser over the working set, and whether it was found in full."""
         theta, gradient = point.theta.copy(), point.gradient
         has_intercept = self.objective.problem.free_intercept
         if has_intercept:  # the slopes for columns as they are stored
-            gradient = gradient + np.outer(gradient[:, -1], np.append(self.uncentred, 0))
-        (classes, features), complete = self._working_set(theta, gradient)
+            gradient = gradient + np.outer(gradient[:, -1], self.uncentred)
+        classes, features, complete = self._working_set(theta, gradient)
         if not len(features):
             return theta, True
-        if not self.columns.has(features).all():  # copying costs a pass, so take the likely too
-            excess = (np.abs(gradient) - self.l1).max(axis=0)
-            likely = np.flatnonzero(excess > -T("NEAR", 0.25) * self.l1[0])
-            self.columns.add(np.append(features, _largest(likely, excess, int(T("XT", 2) * len(features)))))
         x, self.seed = theta[classes, features], self.seed + 1
         softmax = self.data.loss == loops.Loss.MULTINOMIAL
-        curvature = float(self.data.curvature_totals().mean())
-        diagonal = self.objective.ridge + T("CD", 1) * self.damping.diagonal(self.objective, curvature)
         model = loops.ColumnModel(
             self.columns, self.data.curvature, self.data.single_weights, softmax, classes, features,
             gradient[classes, features], x, self.l1[classes, features],
-            diagonal[features], self.radius, self.seed,
+            self.objective.ridge[features], self.radius, self.seed,
         )  # fmt: skip
-        gained, settled = 0.0, False
-        for sweep in range(1, int(T("MS", 50))):
-            gain = model.sweep(0.0)
-            gained += gain
-            # Gains may dwindle slowly, so allow for as many sweeps again at this rate.
-            settled = gain * sweep <= T("CT", 0.1) * gained
-            if settled or monitor.out_of_time():
-                break
-            for _ in range(int(T("EX", 4))):
-                gain = model.sweep(T("TH", 1) * gain)
-                gained += gain
-        if T("DBG",0): print("  ws", len(x), np.count_nonzero(x), sweep, self.damping.share)
+        settled = _descend(model, monitor)
         theta[classes, features], self.cramped = x, model.cramped
         if has_intercept:
-            theta[:, -1] += (theta - point.theta)[:, :-1] @ self.uncentred
+            theta[:, -1] += (theta - point.theta) @ self.uncentred
         if softmax:
             self._shift_classes(theta)
         return theta, complete and settled and not model.cramped
 
-    def _working_set(self, theta: Array, gradient: Array) -> tuple[tuple[Array, ...], bool]:
+    def _working_set(self, theta: Array, gradient: Array) -> tuple[Array, Array, bool]:
         """The support and the strongest violators, which may at most double it."""
         held = np.flatnonzero((theta != 0) | (self.l1 == 0))
-        excess = (np.abs(gradient) - self.l1).ravel()
-        excess[held] = 0
-        violators = np.flatnonzero(excess > 0)
-        room = int(max(T("GROW", 1) * len(held), T("WS0", 1000)))
-        complete = len(violators) <= room
-        violators = _largest(violators, excess, room)
-        return np.divmod(np.concatenate([held, violators]), theta.shape[1]), complete
+        excess = np.abs(gradient) - self.l1
+        excess.flat[held] = 0
+        violators, room = np.flatnonzero(excess > 0), max(len(held), FIRST_SET)
+        chosen = np.append(held, _largest(violators, excess.ravel(), room))
+        classes, features = np.divmod(chosen, theta.shape[1])
+        if not self.columns.has(features).all():  # copying costs a pass, so take the likely too
+            nearest = excess.max(axis=0)
+            likely = np.flatnonzero(nearest > -self.l1[0] / 4)
+            self.columns.add(np.append(features, _largest(likely, nearest, 2 * len(features))))
+        return classes, features, len(violators) <= room
 
     def _shift_classes(self, theta: Array) -> None:
         """Adds to all classes of a feature the amount that the penalty likes best.
@@ -96,10 +86,26 @@ class ColumnSteps:
         used = np.flatnonzero((2 * np.count_nonzero(theta, axis=0) >= k) & (self.l1[0] > 0))
         weights = theta[:, used]
         reach = self.l1[0, used] / np.maximum(ridge[used], 1e-100)
-        around = weights.mean(axis=0) + np.linspace(-1, 1, k + 1)[:, None] * reach
+        around = weights.mean(axis=0) + np.arange(-k, k + 1, 2)[:, None] / k * reach
         if not ridge.any() and k % 2 == 0:  # anything between the middle two is as good: stay
             around[k // 2] = 0
         theta[:, used] -= np.median(np.concatenate([weights, around]), axis=0)
+
+
+def _descend(model: loops.ColumnModel, monitor: Monitor) -> bool:
+    """Returns whether little is left to gain."""
+    gained = 0.0
+    for sweeps in range(1, MOST_SWEEPS):
+        gain = model.sweep(0.0, overshoot=0.7 if sweeps > 1 else 0.0)
+        gained += gain
+        if gain * sweeps <= 0.15 * gained:  # gains dwindle slowly: allow for as many sweeps again
+            return True
+        if monitor.out_of_time():
+            break
+        for _ in range(20):  # a few short, collinear columns hold most of what is left
+            gain = model.sweep(12 * gain, overshoot=0.7)
+            gained += gain
+    return False
 
 
 def _largest(places: Array, values: Array, count: int) -> Array:

@@ -24,7 +24,8 @@ class GramSteps:
         self.single = len(self.l1) > 100 and objective.columns.tails < 1e3 and objective.spread.max() < 1e20
         self.age = np.inf  # steps since the last refresh
 
-    def learn(self, direction: Array, step: float, change: Array) -> None:
+    def learn(self, direction: Array, step: float, change: Array, relative_gain: float) -> None:
+        self.damping.adapt(step, relative_gain)
         self.age = self.age + 1 if step else np.inf
         moved, change = step * direction.ravel(), change.ravel()
         foreseen = self.hessian @ moved
@@ -32,10 +33,10 @@ class GramSteps:
             for vector, sign in ((change, 1), (foreseen, -1)):
                 dger(sign / (moved @ vector), vector, vector, a=self.hessian.T, overwrite_a=True)
 
-    def forget(self) -> bool:
-        """Makes the next model a fresh one. Returns whether the last was not."""
-        was_old, self.age = self.age > 0, np.inf
-        return was_old
+    def reconsider(self) -> bool:
+        """Whether a verdict of convergence must wait for a fresh, undamped Hessian."""
+        doubtful, self.age = self.damping.lift() or self.age > 0, np.inf
+        return doubtful
 
     def minimise_model(self, point: Point, monitor: Monitor) -> tuple[Array, bool]:
         """The model's minimiser, and whether it was found in full."""

@@ -29,7 +29,7 @@ def solve(
     while True:
         if gram and gram.passes <= max(AFFORDABLE_PASSES, 5 * objective.passes):
             steps, gram = GramSteps(objective, l1, gram, start is None and steps is None), None
-        steps = steps or ColumnSteps(objective, l1, start is None)
+        steps = steps or ColumnSteps(objective, l1)
         l1_term = float(np.vdot(l1, np.abs(point.theta)))
         value = point.value + l1_term
         penalty = l1_term + objective.penalty(point.theta)
@@ -39,7 +39,7 @@ def solve(
         decrement = abs(float(np.vdot(direction, point.gradient)) + tilt)
         gap, target = convergence.judge(decrement, value, penalty, complete)
         if T("DBG",0): print(monitor.iterations, objective.passes, type(steps).__name__, value*objective.scale, decrement/value, gap, np.count_nonzero(point.theta), getattr(steps, "age", 0))
-        if gap <= target and steps.damping.lift() | steps.forget():
+        if gap <= target and steps.reconsider():
             smallest_gap = min(smallest_gap, gap)
             continue
         monitor.record(value * objective.scale, gap)
@@ -49,8 +49,7 @@ def solve(
         point = sharpen(objective, point, decrement / value, target)
         step, reached = search(objective, point, direction, decrement, tilt)
         convergence.stepped(decrement, step)
-        steps.learn(direction, step, reached.gradient - point.gradient)
-        steps.damping.adapt(step, step * decrement / value)
+        steps.learn(direction, step, reached.gradient - point.gradient, step * decrement / value)
         if step:
             point = reached
             monitor.iterations += 1

@@ -154,16 +154,6 @@ cdef class DualDescent:
     cdef inline Size upcoming(self, Size turn) noexcept nogil:
         return self.order[min(turn, self.active - 1)]
 
-    cdef inline void add_row(self, Row row, double scale, Row later) noexcept nogil:
-        if scale == 0:
-            row.count = 0
-        if is_usual_csr(row) and is_usual_csr(later):  # the compiler then knows the format
-            add_while_fetching(row, scale, &self.W[0, 0], later)
-        elif row.indices:
-            add_while_fetching(row, scale, &self.W[0, 0], later)
-        else:
-            row_add(row, scale, &self.W[0, 0])
-
     cdef inline double update_one(self, Size turn) noexcept nogil:
         cdef Size i = self.order[turn]
         cdef Row row = row_of(self.X, i), later = row_of(self.X, self.upcoming(turn + 2))
@@ -185,7 +175,10 @@ cdef class DualDescent:
             if new != old:
                 self.violation = max(self.violation, fabs(shortfall))
         self.dual[i, 0] = sign * new
-        self.add_row(row, sign * (new - old), later)
+        if self.X.sparse:
+            sparse_add(row, sign * (new - old), &self.W[0, 0], later)
+        elif new != old:
+            row_add(row, sign * (new - old), &self.W[0, 0])
         self.b[0] += self.rho * sign * (new - old)
         return curvature * (new - old) * (new - old) / 2
 

@@ -171,16 +171,17 @@ cdef class ColumnModel:
     cdef bint coupled
     cdef double radius
     cdef readonly bint cramped  # whether the radius has held a coordinate back
-    cdef uint64_t state
 
     def __init__(self, Columns columns, const float[:, ::1] curvature, const float[::1] weights,
-                 bint coupled, classes, features, slopes, x, l1, l2, double radius, seed):
+                 bint coupled, classes, features, slopes, x, l1, l2, double radius,
+                 uint64_t seed):
         cdef Size i, c, k = curvature.shape[0], m = curvature.shape[1]
         cdef float summed
-        self.columns, self.coupled, self.radius, self.state = columns, coupled, radius, seed
+        self.columns, self.coupled, self.radius = columns, coupled, radius
         self.classes, self.features, self.slopes = classes, features, slopes
         self.x, self.start, self.l1, self.l2 = x, x.copy(), l1, l2
         self.order = np.arange(len(x))
+        shuffle(&self.order[0], len(x), &seed)
         self.diagonal, self.costs, self.last_gains = np.zeros((3, len(x)))
         for i in range(self.x.shape[0]):
             c = columns.slots[self.features[i]]
@@ -198,16 +199,16 @@ cdef class ColumnModel:
         if weights is not None:
             self.gains = np.multiply(self.p, weights)
 
-    def sweep(self, double bar):
-        """Visits coordinates in a fresh order, updating x in place. Returns the gain.
+    def sweep(self, double bar, double overshoot):
+        """Visits coordinates in turn, updating x in place. Returns the gain.
 
         A coordinate is skipped if its last visit gained less than its cost's share of `bar`.
+        Moves go further than is best by the fraction `overshoot`, which hastens slow zigzags.
         """
         cdef Size turn, j, c, slot
         cdef double best, reach, change, slope, gain = 0
         cdef double all_costs = sum_of(&self.costs[0], self.x.shape[0])
         with nogil:
-            shuffle(&self.order[0], self.order.shape[0], &self.state)
             for turn in range(self.order.shape[0]):
                 j = self.order[turn]
                 if self.last_gains[j] * all_costs < bar * self.costs[j]:
@@ -221,6 +222,8 @@ cdef class ColumnModel:
                 if self.diagonal[j] == 0:
                     self.diagonal[j] = self.curvature(c, slot) * (1 + 1e-6) + self.l2[j] + 1e-100
                 best = shrink(self.x[j], slope, self.diagonal[j], self.l1[j])
+                if best * self.x[j] > 0 and (best + overshoot * (best - self.x[j])) * best > 0:
+                    best += overshoot * (best - self.x[j])
                 reach = self.radius / self.columns.sizes[slot]
                 best = min(max(best, self.start[j] - reach), self.start[j] + reach)
                 self.cramped |= fabs(best - self.start[j]) > 0.99 * reach

@@ -179,6 +179,15 @@ cdef inline void add_while_fetching(Row row, double scale, floating* w, Row late
         p += 8
 
 
+cdef inline void sparse_add(Row row, double scale, floating* w, Row later) noexcept nogil:
+    if scale == 0:
+        row.count = 0
+    if is_usual_csr(row) and is_usual_csr(later):  # the compiler then knows the format
+        add_while_fetching(row, scale, w, later)
+    else:
+        add_while_fetching(row, scale, w, later)
+
+
 cdef inline double row_square(Row row) noexcept nogil:
     if row.step == 1 and row.single:
         return squares(<const float*>row.values, row.count)

@@ -61,7 +61,7 @@ cdef Product plan_product(Matrix X, Size k, bint single, const double* centre):
         plan.class_step = 1
         plan.feature_step = padded(k) if k > 1 and n * k < 100000 else k
         plan.size = n * plan.feature_step
-        plan.block = max(16384 // (k * item), 1)
+        plan.block = min(16384 // (k * item), 8000 * X.rows // (X.entries + 1))
     else:
         plan.class_step, plan.feature_step = padded(n), 1
         plan.size = k * plan.class_step
@@ -160,8 +160,8 @@ cdef void block_gradient(
         dots(G, plan.class_step, r, plan.block, x, line_step(plan), k, count, n)
     elif k == 1:
         for i in range(count):
-            if r[i] != 0:
-                row_add(row_of(plan.X, first + i), r[i], G)
+            sparse_add(row_of(plan.X, first + i), r[i], G,
+                       row_of(plan.X, min(first + count + i, plan.X.rows - 1)))
     else:
         fill(spare, padded(k), 0)
         for i in range(count):
