@@ -118,9 +118,10 @@ def _inspect(X: Any, lines: int, length: int) -> tuple[Array, Array, int]:
 
 def check_values(X: Matrix, largest: float = LARGEST_VALUE) -> None:
     """Raises an error that names the first value that is NaN, infinite or beyond `largest`."""
-    with np.errstate(over="ignore"):
-        suspects = ~(loops.squared_norms(X, thread_count()) < np.float64(largest) ** 2)
-    for row in np.flatnonzero(suspects):
+    in_memory_order = X if X.sparse or X.source.strides[1] <= X.source.strides[0] else loops.Matrix(X.source.T)
+    if loops.squared_norms(in_memory_order, thread_count()).max() < largest * largest:
+        return
+    for row in np.flatnonzero(~(loops.squared_norms(X, thread_count()) < largest * largest)):
         line = X.source[row : row + 1]
         values = (line.data if X.sparse else line[0]).astype(np.float64)
         for place in np.flatnonzero(~(np.abs(values) < largest))[:1]:

@@ -54,7 +54,7 @@ class ColumnSteps:
             gradient[classes, features], x, self.l1[classes, features],
             self.objective.ridge[features], self.radius, self.seed,
         )  # fmt: skip
-        settled = _descend(model, monitor)
+        settled = _descend(model, 0.05 * point.value, monitor)
         theta[classes, features], self.cramped = x, model.cramped
         if has_intercept:
             theta[:, -1] += (theta - point.theta) @ self.uncentred
@@ -67,7 +67,7 @@ class ColumnSteps:
         held = np.flatnonzero((theta != 0) | (self.l1 == 0))
         excess = np.abs(gradient) - self.l1
         excess.flat[held] = 0
-        violators, room = np.flatnonzero(excess > 0), max(len(held), FIRST_SET)
+        violators, room = np.flatnonzero(excess > 0), max(len(held), min(FIRST_SET, int(self.data.X.rows / 6)), 100)
         chosen = np.append(held, _largest(violators, excess.ravel(), room))
         classes, features = np.divmod(chosen, theta.shape[1])
         if not self.columns.has(features).all():  # copying costs a pass, so take the likely too
@@ -92,7 +92,7 @@ class ColumnSteps:
         theta[:, used] -= np.median(np.concatenate([weights, around]), axis=0)
 
 
-def _descend(model: loops.ColumnModel, monitor: Monitor) -> bool:
+def _descend(model: loops.ColumnModel, plenty: float, monitor: Monitor) -> bool:
     """Returns whether little is left to gain."""
     gained = 0.0
     for sweeps in range(1, MOST_SWEEPS):
@@ -100,7 +100,7 @@ def _descend(model: loops.ColumnModel, monitor: Monitor) -> bool:
         gained += gain
         if gain * sweeps <= 0.15 * gained:  # gains dwindle slowly: allow for as many sweeps again
             return True
-        if monitor.out_of_time():
+        if gained > plenty or monitor.out_of_time():  # after a long step, the model is out of date
             break
         for _ in range(20):  # a few short, collinear columns hold most of what is left
             gain = model.sweep(12 * gain, overshoot=0.7)

@@ -7,8 +7,6 @@ from fastlin._native import loops
 from fastlin.data.examples import Shape
 from fastlin.solvers.problem import Problem
 
-import os
-T = lambda name, default: float(os.environ.get(name, default))
 CALL_COST = 2e5  # cycles that Python adds to an iteration
 
 
@@ -58,8 +56,8 @@ def options(problem: Problem) -> list[Option]:
         row_cost = lines * (gram_row + (15 * k if level is Level.COUPLED else 0))
         rows_per_pass = one_pass / row_cost
         # Sixteen rows a variable, or as few as five where they are dear, or more where cheap.
-        rows = min(max(5 * size, 4 * rows_per_pass), T("RPV", 16) * size)
-        rows = max(rows, 200, min(T("SF", 0.4) * rows_per_pass, 20_000))
+        rows = min(max(5 * size, 4 * rows_per_pass), 16 * size)
+        rows = max(rows, 200, min(0.4 * rows_per_pass, 20_000))
         cost = min(rows, shape.rows) * row_cost + factors * order**2 * (order / 60 + 4)
         found.append(Option(level, rows, (cost + shape.rows * k + CALL_COST) / one_pass))
     return found

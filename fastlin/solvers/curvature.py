@@ -4,12 +4,12 @@ import numpy as np
 
 from fastlin._native import cholesky
 from fastlin.data.matrices import Array
-from fastlin.solvers.costs import Level, options, true_level, T
+from fastlin.solvers.costs import Level, options, true_level
 from fastlin.solvers.factors import Factors
 from fastlin.solvers.problem import Objective
 from fastlin.solvers.sampling import Sampling
 
-AFFORDABLE_PASSES = T("AFF", 12)
+AFFORDABLE_PASSES = 12
 
 
 class Curvature:
@@ -80,8 +80,7 @@ class Curvature:
 
 
 def _diagonal(objective: Objective) -> Array:
-    variance = objective.spread * T("DD", 1)
-    variance = np.maximum(variance, T("DF", 0) * np.median(variance))
+    variance = objective.spread
     if objective.problem.intercept:
         variance = np.append(variance, 1.0)
     totals = objective.data.curvature_totals() + 1e-30

@@ -7,7 +7,6 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
-from fastlin.solvers.costs import T
 from fastlin.solvers.duality import balancing_factors, loss_and_gap
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Problem
@@ -29,7 +28,7 @@ class DualDescent:
         self.costs = problem.C * data.row_weights()
         self.rho = (problem.intercept_scaling or 0.0) ** 2 if problem.intercept else 0.0
         if problem.free_intercept:  # the intercept then moves by the method of multipliers
-            self.rho = T("RHO", 0.05) * self.norms.mean() or 1.0
+            self.rho = 0.05 * self.norms.mean() or 1.0
         self.stiffness = float(self.costs @ (self.norms + self.rho)) / np.count_nonzero(self.costs)
         self.state = loops.DualDescent(
             data.X, data.loss, data.outputs, data.labels, self.costs, self.norms, self.rho,
@@ -54,7 +53,7 @@ class DualDescent:
     def run(self, tol: float, monitor: Monitor, patience: float) -> Outcome:
         """Gives up if the gap's decline so far foretells more than `patience` epochs in all."""
         target, epochs = max(tol, FINEST_TOL), 0.0
-        gap_per_gain, dual_value, last_gap = T("GPG", 0.3), 0.0, 1.0
+        gap_per_gain, dual_value, last_gap = 0.3, 0.0, 1.0
         while True:
             # Checks cost a pass, so wait until an epoch's gain suggests that one will succeed.
             started = epochs
@@ -64,7 +63,6 @@ class DualDescent:
                 if gap_per_gain * gain <= target * dual_value:
                     break
             objective, gap = self._check()
-            if T("DBG",0): print("cd", epochs, objective, gap, gain/objective)
             monitor.iterations += 1
             monitor.record(objective, gap)
             outcome = Outcome(objective, gap, monitor.iterations)

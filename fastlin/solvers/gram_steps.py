@@ -5,7 +5,7 @@ from scipy.linalg.blas import dger
 
 from fastlin._native import cholesky, loops
 from fastlin.data.matrices import Array
-from fastlin.solvers.costs import Option, T
+from fastlin.solvers.costs import Option
 from fastlin.solvers.factors import Factors
 from fastlin.solvers.line_search import Point
 from fastlin.solvers.monitor import Monitor
@@ -40,15 +40,15 @@ class GramSteps:
 
     def minimise_model(self, point: Point, monitor: Monitor) -> tuple[Array, bool]:
         """The model's minimiser, and whether it was found in full."""
-        if self.age >= T("LW", 1) * self.option.passes:
+        if self.age >= self.option.passes:
             self._refresh()
         x, slopes = point.theta.ravel().copy(), point.gradient.ravel().copy()
         gained, settled = loops.sweep_gram(self.hessian, slopes, x, self.l1, 1), False
-        for _ in range(int(T("GR", 50))):
+        for _ in range(50):
             # Sweeps find the support and Newton's method the values, however collinear they are.
-            loops.sweep_gram(self.hessian, slopes, x, self.l1, int(T("SW", 5)))
+            loops.sweep_gram(self.hessian, slopes, x, self.l1, 5)
             gain = 0.0
-            for _drop in range(int(T("DR", 1e6) / (np.count_nonzero(x) ** 2 + 1e4)) + 1):
+            for _drop in range(int(1e6 / (np.count_nonzero(x) ** 2 + 1e4)) + 1):
                 more, whole = self._solve_on_support(x, slopes)
                 gain += more
                 if whole:
@@ -56,9 +56,8 @@ class GramSteps:
             signs, gained = np.sign(x), gained + gain
             left = loops.sweep_gram(self.hessian, slopes, x, self.l1, 1)
             settled = whole and (np.sign(x) == signs).all()
-            if settled or monitor.out_of_time() or (self.damping.in_use and gain + left < T("GT", 0.1) * gained):
+            if settled or monitor.out_of_time() or (self.damping.in_use and gain + left < 0.1 * gained):
                 break
-        if T("DBG",0): print("   rounds", _+1, settled)
         return x.reshape(point.theta.shape), bool(settled)
 
     def _refresh(self) -> None:

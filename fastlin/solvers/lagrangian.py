@@ -12,7 +12,6 @@ from fastlin._native import loops
 from fastlin.data.columns import Survey
 from fastlin.data.examples import Examples, Sample
 from fastlin.data.matrices import Array, scores
-from fastlin.solvers.costs import T
 from fastlin.solvers.factors import Factors
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Problem
@@ -46,12 +45,12 @@ class Lagrangian:
         self.signs = 2.0 * data.labels - 1
         self.factors = Factors(X.columns > 40, self.threads)
 
-        sigma = T("SIG", 0.5)
+        sigma = 0.5
         if start is None:
             start = self._rough_start(monitor)
         self.theta = np.zeros(len(self.ridge))
         if start is not None:
-            self.theta, sigma = start[0].copy(), T("SIGW", 4)
+            self.theta, sigma = start[0].copy(), 4
             if problem.free_intercept:
                 self.theta[-1] += self.theta[:-1] @ self.centre
         # Rows of a huge norm need no sharp smoothing to hold them, and cannot afford one.
@@ -89,7 +88,6 @@ class Lagrangian:
             objective, gap, _ = self._objective_and_gap()
             monitor.iterations += 1
             monitor.record(objective, gap)
-            if T("DBG", 0): print("al", self.X.rows, self.rows.sigma, steps, len(self.free), objective, gap)
             moving = gap < 0.9 * best or abs(objective - last_objective) > 1e-7 * objective
             best, stalls, last_objective = min(best, gap), 0 if moving else stalls + 1, objective
             stop = Stop.PRECISION if stalls > 8 or self.rows.sigma > 1e13 else monitor.halt(DEFAULT_MAX_ITER)
@@ -99,7 +97,7 @@ class Lagrangian:
                 return Outcome(objective, gap, monitor.iterations, None if gap <= tol else stop)
             self.rows.anchor()
             if gap > last_gap / 30:  # needless sharpening only costs digits
-                self.rows.sigma *= T("G1", 4) if steps <= T("EASY", 4) else T("G2", 2)
+                self.rows.sigma *= 4 if steps <= 4 else 2
             last_gap = gap
             self._move(self.margins, 0.0)
 
@@ -120,7 +118,7 @@ class Lagrangian:
             self._move(change, step)
             slack = abs(self.loss - self.work)
             if decrement <= 1e-22 * objective or (
-                decrement < T("INN", 0.3) * slack and (self.hard or slack > tol * objective / 2)
+                decrement < 0.3 * slack and (self.hard or slack > tol * objective / 2)
             ):
                 break
         return steps + 1
@@ -167,7 +165,7 @@ class Lagrangian:
         for _ in range(60):
             slope, curvature = self.rows.slope(change, step)
             slope, curvature = slope + first + step * second, curvature + second
-            if abs(slope) <= T("LS", 1e-2) * decrement or high - low < 1e-9 * step:
+            if abs(slope) <= 1e-2 * decrement or high - low < 1e-9 * step:
                 break
             low, high = (step, high) if slope < 0 else (low, step)
             guess = step - slope / curvature if curvature > 0 else np.inf
@@ -218,11 +216,11 @@ class Lagrangian:
         )[0]  # fmt: skip
 
     def _rough_start(self, monitor: Monitor) -> Array | None:
-        if self.hard or self.X.rows < THINNING * max(300, T("ARR", 20) * self.X.columns):
+        if self.hard or self.X.rows < THINNING * max(300, 20 * self.X.columns):
             return None
         thinned = self.problem.data.thinned(THINNING)
         if thinned.class_totals.min() < 5:
             return None
-        smaller = Lagrangian(replace(self.problem, data=thinned, C=self.problem.C*T("ACC", 4)), None, monitor, self.columns)
-        smaller.run(T("ART", 3e-2), monitor.branch())
+        smaller = Lagrangian(replace(self.problem, data=thinned, C=self.problem.C*4), None, monitor, self.columns)
+        smaller.run(3e-2, monitor.branch())
         return smaller.solution

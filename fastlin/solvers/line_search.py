@@ -44,6 +44,8 @@ def search(
     """
     noise = max(start.noise, 3e-7 if objective.frame.single else 1e-13) * start.value
     short, long, step = Trial(0.0, 0.0, -decrement), None, 1.0
+    if tilt is None and decrement > 4 * start.value:  # the model foresees a negative objective
+        step = 2 * start.value / decrement
     for trials in range(MOST_TRIALS if decrement > 0 else 0):
         theta = start.theta + step * direction
         point = Point(theta, *objective(theta))

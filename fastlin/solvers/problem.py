@@ -12,8 +12,6 @@ from fastlin.data.matrices import Array
 
 Data = TypeVar("Data", bound=Summable, covariant=True)
 
-import os
-T = lambda name, default: float(os.environ.get(name, default))
 
 
 @dataclass(frozen=True)
@@ -122,7 +120,7 @@ class Objective:
         offset = (mean * mean / spread).max()
         can_centre = self.problem.free_intercept and not shape.sparse
         # Converting float64 blocks on the fly pays only where arithmetic outweighs memory traffic.
-        worthwhile = shape.single or self.data.outputs >= (5 if shape.sparse else T("S32", 8)) or (shape.sparse and shape.columns > 1e5)
+        worthwhile = shape.single or self.data.outputs >= (5 if shape.sparse else 8) or (shape.sparse and shape.columns > 1e5)
         single = bool(
             worthwhile
             and shape.entries * self.data.outputs > 1e5

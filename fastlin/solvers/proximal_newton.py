@@ -6,7 +6,7 @@ from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
 from fastlin.solvers.column_steps import ColumnSteps
 from fastlin.solvers.convergence import Convergence
-from fastlin.solvers.costs import Option, options, true_level, T
+from fastlin.solvers.costs import Option, options, true_level
 from fastlin.solvers.gram_steps import GramSteps
 from fastlin.solvers.line_search import Point, search, sharpen
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
@@ -38,7 +38,6 @@ def solve(
         tilt = float(np.vdot(l1, np.abs(goal) - np.abs(point.theta)))
         decrement = abs(float(np.vdot(direction, point.gradient)) + tilt)
         gap, target = convergence.judge(decrement, value, penalty, complete)
-        if T("DBG",0): print(monitor.iterations, objective.passes, type(steps).__name__, value*objective.scale, decrement/value, gap, np.count_nonzero(point.theta), getattr(steps, "age", 0))
         if gap <= target and steps.reconsider():
             smallest_gap = min(smallest_gap, gap)
             continue

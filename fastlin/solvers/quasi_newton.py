@@ -8,16 +8,15 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.matrices import Array
 from fastlin.solvers.convergence import Convergence
-from fastlin.solvers.costs import CALL_COST, pass_cost, T
+from fastlin.solvers.costs import CALL_COST, pass_cost
 from fastlin.solvers.curvature import Curvature
 from fastlin.solvers.line_search import Point, search, sharpen
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Objective, Problem
 
 DEFAULT_MAX_ITER = 5000
-MEMORY = int(T("MEM", 20))
+MEMORY = 20
 THINNING = 11
-DEBUG = T("DBG", 0)
 
 
 def solve(
@@ -34,18 +33,18 @@ def rough_start(objective: Objective, monitor: Monitor) -> Array:
     """Makes the early, crude steps on a fraction of the rows, where passes are cheap."""
     problem, (k, size) = objective.problem, objective.problem.theta_shape
     rows_per_variable = problem.data.shape.rows / (THINNING * size)
-    if rows_per_variable < T("RR", 6) or pass_cost(problem.data.shape, k) < T("RC", 8) * CALL_COST:
+    if rows_per_variable < 6 or pass_cost(problem.data.shape, k) < 8 * CALL_COST:
         return objective.enter(None)
     thinned = problem.data.thinned(THINNING)
     if thinned is None or thinned.class_totals.min() < 3:
         return objective.enter(None)
     # A start that overfits its few rows is worse than none, so they get a firm penalty.
-    C = min(problem.C, 1e3) * min(1.0, rows_per_variable / T("RCC", 40))
+    C = min(problem.C, 1e3) * min(1.0, rows_per_variable / 40)
     rough = replace(problem, data=thinned, C=C, l1_ratio=0.0)
     smaller, branch = Objective(rough, objective.columns, objective.frame), monitor.branch()
     branch.max_iter = 15
     theta = rough_start(smaller, monitor)
-    return QuasiNewton(smaller, True).minimise(smaller, theta, T("RT", 3e-2), branch)[0]
+    return QuasiNewton(smaller, True).minimise(smaller, theta, 3e-2, branch)[0]
 
 
 class QuasiNewton:
@@ -87,7 +86,6 @@ class QuasiNewton:
             if doubtful:
                 self._refresh(objective)
                 direction, decrement, gap, target = self._direction(point, convergence, penalty)
-            if DEBUG: print(objective.data.shape.rows, monitor.iterations, objective.passes, self.curvature.option.level.name, int(self.curvature.option.sample_size), round(self.curvature.option.passes,1), "age", self.age, f"{point.value*objective.scale:.6f} dec {decrement/point.value:.1e} gap {gap:.1e} st {self.stretch:.2f} mu {damping.share:.0e}", objective.frame.single, self.curvature._factors.single)
             monitor.record(point.value * objective.scale, gap)
             given_up = failures > 2 or monitor.iterations > patience * (1 if gap > tol else 2)
             stop = monitor.halt(DEFAULT_MAX_ITER) or (Stop.PRECISION if given_up else None)
@@ -139,18 +137,19 @@ class QuasiNewton:
     def _is_stale(self, objective: Objective, convergence: Convergence, decrement: float) -> bool:
         """Whether progress is slow, and the passes since the last refresh have paid for another."""
         curvature = self.curvature
-        if not self.age or (curvature.is_hessian and convergence.shrank_by(T("FR", 50), decrement)):
+        if not self.age or (curvature.is_hessian and convergence.shrank_by(50, decrement)):
             return False
-        if curvature.upgrade(objective.passes * T("UP", 1)):
+        if curvature.upgrade(objective.passes):
+            self.stretch = 1.0
             return True
-        wait = T("W", 0.7) * curvature.option.passes
-        return self.age >= (wait if curvature.is_hessian else max(wait, T("BK", 0.5) * objective.passes))
+        wait = 0.7 * curvature.option.passes
+        return self.age >= (wait if curvature.is_hessian else max(wait, objective.passes / 2))
 
     def _refresh(self, objective: Objective) -> None:
         if self.curvature.is_hessian:  # old secants would only spoil it
-            self.secants.count = 0
+            self.secants.count, self.stretch = 0, 1.0
         self.curvature.refresh(objective)
-        self.age, self.stretch = 0, 1.0
+        self.age = 0
 
 
 def _separates(objective: Objective, point: Point) -> bool:

@@ -11,10 +11,10 @@ from fastlin.data.kernels import CALL_EFFORT, KernelMatrix
 from fastlin.data.matrices import Array
 from fastlin.solvers.lagrangian import INSEPARABLE
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
+from fastlin.solvers.rounds import SMALL, plan_rounds
 from fastlin.solvers.svm_dual import Dual
 
 DEFAULT_MAX_ITER = 1000
-SMALL = 300  # rows up to which a problem is its own working set, and float64 costs nothing
 DOUBT = 10  # how many times their usual size float32 errors are taken to reach at worst
 
 
@@ -34,7 +34,7 @@ class Smo:
         self.single = self.single and not self.hard and len(dual.rows) > SMALL
         self.objective = dual.objective()
         self.stop = Stop.MAX_TIME if self.monitor.out_of_time() else None
-        self._descend(dual, tol)
+        self._descend(dual, tol, self.cache_bytes)
         if self.single and self.stop in (None, Stop.PRECISION):
             self._confirm_in_double(dual, tol)
         objective, violation, error = dual.objective(), dual.violation(), self._error(dual)
@@ -58,34 +58,9 @@ class Smo:
         """About how much rounding has changed the violation."""
         return self.matrix.rounding[self.single] * (self._aside + float(dual.beta @ dual.beta)) ** 0.5
 
-    def _descend(self, dual: Dual, tol: float) -> None:
-        while (kept := self._rounds(dual, tol)) is not None:
-            violation = dual.violation()
-            rough = 0.03 * violation if violation > 1 else 0.0
-            rows, change = self._within(dual, kept, max(tol, rough))
-            self.update(dual, np.flatnonzero(~kept), rows, change, self.single)
-
-    def _within(self, dual: Dual, kept: Array, tol: float) -> tuple[Array, Array]:
-        """Solves for the kept rows alone. Returns them, as rows of X, and the change of their β."""
-        inside, aside = np.flatnonzero(kept), self._aside
-        part = dual.take(inside)
-        self._aside += float(dual.beta @ (dual.beta * ~kept))
-        self._descend(part, tol)
-        self._aside, change = aside, part.beta - dual.beta[inside]
-        dual.beta[inside], dual.gradient[inside] = part.beta, part.gradient
-        return part.rows, change
-
-    def _rounds(self, dual: Dual, tol: float) -> Array | None:
-        """Works until done, or until few enough rows matter to go on with those, which it returns."""
-        matrix, count, state = self.matrix, len(dual.rows), None
-        capacity = _working_set_size(count)
-        entry_cost = matrix.entry_cost * (1 if self.single else 2)
-        # Reading a value back beats computing it if that is dear, or if the cache is small.
-        caches = (entry_cost > 2.5 or count < 2200) and matrix.kind != loops.KernelKind.PRECOMPUTED
-        cache_bytes = self.cache_bytes if caches else 0.0
-        cached_rows = cache_bytes / (count * (4 if self.single else 8))
-        may_shrink = count > 4 * capacity and cached_rows < count and not self.hard
-        effort = max(capacity * count * entry_cost, 4e6) if may_shrink else 2e7
+    def _descend(self, dual: Dual, tol: float, cache_bytes: float) -> None:
+        count, state = len(dual.rows), None
+        plan = plan_rounds(self.matrix, count, self.single, cache_bytes, not self.hard)
         violation = dual.violation()
         while not self.stop:
             # Aim below the tolerance by the rounding error, unless that is what limits us.
@@ -93,17 +68,42 @@ class Smo:
             goal = max(tol - DOUBT * error, 0.4 * tol, error)
             if violation <= goal:
                 break
-            # Shrinking loses the cache, and while that holds most rows needed, rounds are cheap.
-            if may_shrink and np.count_nonzero(dual.beta) > 2 * cached_rows:
-                if (kept := _rows_that_matter(dual, violation)) is not None:
-                    return kept
+            kept = _rows_that_matter(dual, violation) if plan.may_shrink and dual.beta.any() else None
+            if kept is not None:
+                if np.count_nonzero(dual.beta) > 0.8 * plan.cached_rows:  # the cache is better spent there
+                    state = None
+                rough = 0.03 * violation if violation > 1 else 0.0
+                self._shrink(dual, kept, max(tol, rough), state, cache_bytes - plan.cache_bytes * bool(state))
+                violation = dual.violation()
+                continue
             state = state or loops.Smo(
-                matrix.plan(self.single), matrix.X, dual.rows, dual.beta, dual.gradient, dual.lower,
-                dual.upper, capacity, entry_cost, cache_bytes, self.threads,
+                self.matrix.plan(self.single), self.matrix.X, dual.rows, dual.beta, dual.gradient,
+                dual.lower, dual.upper, plan.working_set, plan.entry_cost, plan.cache_bytes,
+                self.threads,
             )  # fmt: skip
-            violation = self._advance(state, dual, goal if error else 0.8 * tol, effort)
+            violation = self._advance(state, dual, goal if error else 0.8 * tol, plan.effort)
             self._count_iteration(violation, count)
-        return None
+
+    def _shrink(
+        self, dual: Dual, kept: Array, tol: float, cached: loops.Smo | None, cache_bytes: float,
+        rest_in_single: bool = False,
+    ) -> None:  # fmt: skip
+        """Solves for the kept rows alone, then updates the rest: from `cached` rows if there are any."""
+        if cached:
+            cached.rest()
+        inside, aside = np.flatnonzero(kept), self._aside
+        part = dual.take(inside)
+        self._aside += float(dual.beta @ (dual.beta * ~kept))
+        self._descend(part, tol, cache_bytes)
+        self._aside, change = aside, part.beta - dual.beta[inside]
+        if cached:
+            moved = np.flatnonzero(change)
+            for first in range(0, len(moved), cached.capacity):
+                self.monitor.out_of_time()
+                cached.assign(inside[moved[first:]], part.beta[moved[first:]])
+        else:
+            dual.beta[inside], dual.gradient[inside] = part.beta, part.gradient
+            self.update(dual, np.flatnonzero(~kept), part.rows, change, self.single or rest_in_single)
 
     def _advance(self, state: loops.Smo, dual: Dual, goal: float, effort: float) -> float:
         beta, gradient, updates = dual.beta.copy(), dual.gradient.copy(), state.updates
@@ -154,9 +154,8 @@ class Smo:
             self.update(dual, doubtful, dual.rows, dual.beta, single=False)
             if dual.violation() <= max(tol - self._error(dual), self._error(dual)):
                 break
-            rows, change = self._within(dual, exact, tol)
             # The change is small, so float32 is exact enough for its effect on the other rows.
-            self.update(dual, np.flatnonzero(~exact), rows, change, single=True)
+            self._shrink(dual, exact, tol, None, self.cache_bytes, rest_in_single=True)
 
 
 def _rows_that_matter(dual: Dual, violation: float) -> Array | None:
@@ -168,10 +167,3 @@ def _rows_that_matter(dual: Dual, violation: float) -> Array | None:
     place = len(sampled) // 4
     kept = distances <= max(near, np.partition(sampled, place)[place])
     return kept if np.count_nonzero(kept) < 0.7 * len(kept) else None
-
-
-def _working_set_size(rows: int) -> int:
-    """A round's square of the kernel should cost less than its update of all rows."""
-    if rows <= SMALL:
-        return rows
-    return 128 if rows < 1000 else 256 if rows < 2500 else 512

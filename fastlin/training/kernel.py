@@ -15,6 +15,7 @@ from fastlin.models.kernel import KernelModel
 from fastlin.models.pairs import pair_classes
 from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.solvers.platt import fit_sigmoid
+from fastlin.solvers.rounds import SMALL
 from fastlin.solvers.svm import Solver
 from fastlin.training.fit import Fit, run, shortfall
 from fastlin.training.folds import stratified_folds
@@ -71,7 +72,7 @@ def read_features(X: Any, settings: KernelSettings) -> tuple[Any, Matrix]:
         # A kernel may compare things that are not numbers, such as a list of strings.
         features = X if np.ndim(X) == 1 else as_matrix(X).source
         require_memory(8.0 * np.shape(features)[0] ** 2, "A callable kernel's matrix")
-        return features, call_kernel(settings.kernel, features, features)
+        return features, _by_columns(call_kernel(settings.kernel, features, features))
     matrix = as_matrix(X)
     if settings.kernel == "precomputed" and (matrix.sparse or matrix.rows != matrix.columns):
         check_values(matrix)
@@ -79,7 +80,12 @@ def read_features(X: Any, settings: KernelSettings) -> tuple[Any, Matrix]:
             "A precomputed kernel must be a dense square matrix, but X is "
             f"{'sparse, ' * matrix.sparse}{matrix.rows} × {matrix.columns}."
         )
-    return matrix.source, matrix
+    return matrix.source, _by_columns(matrix) if settings.kernel == "precomputed" else matrix
+
+
+def _by_columns(kernel: Matrix) -> Matrix:
+    """Solvers read a given kernel by columns; as it is symmetric, they can have its rows."""
+    return as_matrix(kernel.source.T) if kernel.source.flags.c_contiguous else kernel
 
 
 def resolve_kernel(X: Matrix, settings: KernelSettings, counts: Array | None = None) -> Kernel:
@@ -103,7 +109,10 @@ def _solve_pairs(
     if labels.sample_weight is not None:
         weights = weights * labels.sample_weight
     # A random order makes SMO's choice among tied rows representative, also for sorted data.
-    order = np.random.default_rng(settings.budget.seed).permutation(np.flatnonzero(weights))
+    # A given kernel is read in its own order, as any other would miss the cache.
+    order = np.flatnonzero(weights)
+    if len(order) > SMALL and kernels.kind != loops.KernelKind.PRECOMPUTED:
+        np.random.default_rng(settings.budget.seed).shuffle(order)
     order = order[np.argsort(codes[order].astype(np.uint16 if k < 65536 else int), kind="stable")]
     members = np.split(order, np.searchsorted(codes[order], np.arange(1, k)))
     folds = stratified_folds(codes[order], CALIBRATION_FOLDS, settings.budget.seed) if settings.probability else None

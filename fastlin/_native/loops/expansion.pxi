@@ -35,7 +35,7 @@ cdef class Expansion:
         cdef double[:, :, ::1] out = result
         threads = threads_for(count * self.sources.count * (16.0 + self.sources.step) / 32, threads)
         threads = min(threads, ceil_div(count, width))
-        cdef Targets targets = Targets(self.kernel, X, 0, threads)
+        cdef Targets targets = Targets(self.kernel, X, False, threads)
         targets.rows, targets.count = &rows[0], count
         cdef Scratch room = scratch(threads, (BATCH + self.outputs) * width * self.kernel.item)
         for index in prange(targets.panels(), nogil=True, num_threads=threads, schedule="dynamic"):

@@ -133,20 +133,26 @@ cdef class Targets:
     cdef int32_t[:, ::1] line_of
     cdef Scratch room, strips
 
-    def __init__(self, KernelPlan kernel, Matrix X, Size kept_rows, int threads):
+    def __init__(self, KernelPlan kernel, Matrix X, bint keeps, int threads):
         cdef Size lines = kernel.columns
         self.kernel, self.X = kernel, X
-        self.keeps = kept_rows > 0 and not kernel.wide and kernel.kind != PRECOMPUTED
+        self.keeps = keeps and not kernel.wide and kernel.kind != PRECOMPUTED
         if kernel.wide:
             lines = min(lines, kernel.width * longest_row(X))
             self.line_of = np.zeros((threads, kernel.columns), np.int32)
         self.panel_bytes = (lines + 2) * kernel.width * kernel.item
         self.strips = scratch(threads, 0 if kernel.compress else PAD * kernel.columns * kernel.item)
-        if self.keeps:
-            self.packed = np.zeros(ceil_div(kept_rows, kernel.width), np.uint8)
-            self.store = np.empty(self.packed.shape[0] * self.panel_bytes + LINE, np.uint8)
-        else:
-            self.room = scratch(threads, self.panel_bytes)
+        self.room = scratch(threads, 0 if self.keeps else self.panel_bytes)
+        self.release()
+
+    cdef void reserve(self) except *:
+        """Must come before any panel is opened, if they are kept."""
+        if self.keeps and self.store is None:
+            self.packed = np.zeros(self.panels(), np.uint8)
+            self.store = np.empty(self.panels() * self.panel_bytes + LINE, np.uint8)
+
+    cdef void release(self) except *:
+        self.store = None
 
     cdef inline Size panels(self) noexcept nogil:
         return ceil_div(self.count, self.kernel.width)
@@ -265,13 +271,14 @@ cdef void kernel_values(
     cdef const floating* values = <const floating*>sources.values.at(0) + first * sources.step
     cdef const int32_t* features
     cdef Size s = 0, p, line, width = panel_width(out), step = sources.step
+    cdef Row given
     cdef KernelKind kind = sources.kernel.kind
     if kind == PRECOMPUTED:
         fill(out, count * width, 0)
         for s in range(count):
+            given = column_of(targets.X, sources.rows[first + s], 0, targets.X.rows)
             for p in range(panel.count):
-                out[s * width + p] = <floating>value(row_of(targets.X, panel.rows[p]),
-                                                     sources.rows[first + s])
+                out[s * width + p] = <floating>value(given, panel.rows[p])
     elif sources.kernel.compress:
         for s in range(count):
             features = <const int32_t*>sources.features.at(0) + (first + s) * step

@@ -56,11 +56,19 @@ cdef class Columns:
     cdef vector[vector[float]] whole
     cdef vector[double] sizes  # the root mean square of each column's stored values
     cdef int32_t[::1] slots
+    cdef int32_t[:, ::1] counts  # of each sparse column's entries, in each thread's rows
     cdef int threads
 
     def __init__(self, Matrix X, centre, int threads):
         self.X, self.centre, self.threads = X, centre, threads
         self.slots = np.full(X.columns + 1, -1, np.int32)
+        if X.rows >= 2**31:
+            raise ValueError("An L1 penalty on wide data is limited to 2³¹ rows.")
+        cdef Size part, parts = threads_for(X.entries - 2.0 * X.columns * threads, threads)
+        if X.sparse:
+            self.counts = np.zeros((parts, X.columns + 1), np.int32)
+            for part in prange(parts, nogil=True, num_threads=parts):
+                self.count(part)
 
     def has(self, features):
         return self.slots.base[features] >= 0
@@ -110,46 +118,53 @@ cdef class Columns:
                               self.centre[j])
 
     cdef void copy_sparse(self, vector[int64_t]& new) except *:
-        cdef Size j, part, slot, parts = threads_for(self.X.entries, self.threads)
-        cdef vector[vector[Entry]] found = vector[vector[Entry]](parts)
-        cdef vector[vector[int32_t]] homes = vector[vector[int32_t]](parts)
-        cdef uint8_t[::1] wanted = np.zeros(self.X.columns + 1, np.uint8)
-        cdef int64_t[::1] counts = np.zeros(self.whole.size(), np.int64)
+        """Each thread deals its rows' entries to the new columns."""
+        cdef Size i, j, part, size, count = new.size(), parts = self.counts.shape[0]
+        cdef int32_t[::1] piles = np.zeros(self.X.columns + 1, np.int32)
+        cdef Scratch ends = scratch(parts, (count + 2) * sizeof(Entry*))
         cdef Entry entry
-        for j in new:
-            wanted[j] = 1
+        for i in range(count):
+            j, size = new[i], 0
+            piles[j] = i + 1
+            for part in range(parts):
+                size += self.counts[part, j]
+            self.sparse[self.slots[j]].resize(size)
+            for part in range(parts - 1, -1, -1):
+                size -= self.counts[part, j]
+                (<Entry**>ends.at(part))[i + 1] = self.sparse[self.slots[j]].data() + size
         for part in prange(parts, nogil=True, num_threads=parts):
-            self.find_entries(part, parts, &wanted[0], &found[part], &homes[part])
-        for part in range(parts):
-            for slot in homes[part]:
-                counts[slot] += 1
+            self.deal(part, &piles[0], <Entry**>ends.at(part))
         for j in new:
-            if self.whole[self.slots[j]].empty():
-                self.sparse[self.slots[j]].reserve(counts[self.slots[j]])
-        for part in range(parts):
-            for j in range(<Size>found[part].size()):
-                slot, entry = homes[part][j], found[part][j]
-                if self.whole[slot].empty():
-                    self.sparse[slot].push_back(entry)
-                else:
-                    self.whole[slot][entry.row] += entry.value
+            if not self.whole[self.slots[j]].empty():
+                for entry in self.sparse[self.slots[j]]:
+                    self.whole[self.slots[j]][entry.row] += entry.value
+                self.sparse[self.slots[j]] = vector[Entry]()
 
-    cdef void find_entries(
-        self, Size part, Size parts, const uint8_t* wanted, vector[Entry]* found,
-        vector[int32_t]* homes,
-    ) noexcept nogil:
-        cdef Size i, p, m = self.X.rows
+    cdef void count(self, Size part) noexcept nogil:
+        cdef Size i, p, m = self.X.rows, parts = self.counts.shape[0]
+        cdef int32_t* counts = &self.counts[part, 0]
         cdef Row row
-        cdef vector[Entry] entries
-        cdef vector[int32_t] slots
         for i in range(part_start(m, part, parts), part_start(m, part + 1, parts)):
             row = row_of(self.X, i)
             for p in range(row.count):
-                if wanted[column(row, p)]:
-                    entries.push_back(Entry(<int32_t>i, <float>value(row, p)))
-                    slots.push_back(self.slots[column(row, p)])
-        found.swap(entries)
-        homes.swap(slots)
+                counts[column(row, p)] += 1
+
+    cdef void deal(self, Size part, const int32_t* piles, Entry** ends) noexcept nogil:
+        cdef Size i, p, first, used, m = self.X.rows, parts = self.counts.shape[0]
+        cdef Size[256] wanted
+        cdef Entry** end
+        cdef Row row
+        for i in range(part_start(m, part, parts), part_start(m, part + 1, parts)):
+            row = row_of(self.X, i)
+            for first in range(0, row.count, 256):
+                used = 0
+                for p in range(first, min(first + 256, row.count)):  # without a branch to mispredict
+                    wanted[used] = p
+                    used += piles[column(row, p)] != 0
+                for p in wanted[:used]:
+                    end = ends + piles[column(row, p)]
+                    end[0][0] = Entry(<int32_t>i, <float>value(row, p))
+                    end[0] += 1
 
 
 @cython.final

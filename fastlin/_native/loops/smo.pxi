@@ -34,7 +34,8 @@ cdef class Smo:
     cdef double[::1] beta, gradient
     cdef const double[::1] lower, upper
     cdef double[:, ::1] bars  # rise and fall, as in a WorkingSet
-    cdef Size count, capacity
+    cdef Size count
+    cdef readonly Size capacity
     cdef int threads
     cdef double entry_cost
     cdef Sources sources
@@ -46,8 +47,8 @@ cdef class Smo:
     cdef int64_t[LARGEST_SET] members, chosen_rows
     cdef void* cached[LARGEST_SET]
     cdef double[LARGEST_SET] changes
-    cdef readonly double highest, lowest  # g among those that can rise, and that can fall
-    cdef readonly Size updates, rounds
+    cdef double highest, lowest  # g among those that can rise, and that can fall
+    cdef readonly Size updates
 
     def __init__(self, KernelPlan kernel, Matrix X, rows, beta, gradient, lower, upper,
                  Size capacity, double entry_cost, double cache_bytes, int threads):
@@ -60,9 +61,9 @@ cdef class Smo:
         for i in range(self.count):
             set_bars(&self.bars[0, i], &self.bars[1, i], self.beta[i], self.lower[i], self.upper[i])
         self.sources = Sources(kernel, X, self.capacity)
-        self.everyone = Targets(kernel, X, self.count, threads)
+        self.everyone = Targets(kernel, X, True, threads)
         self.everyone.rows, self.everyone.count = &self.rows[0], self.count
-        self.square = Targets(kernel, X, 0, threads)
+        self.square = Targets(kernel, X, False, threads)
         self.cache = RowCache(self.count, padded(self.count) * kernel.item, cache_bytes)
         self.room = scratch(threads, (BATCH + 1) * kernel.width * kernel.item)
         self.work.step = step = ceil_div(self.capacity, 64) * 64 + PAD
@@ -77,6 +78,7 @@ cdef class Smo:
         """Does rounds until the violation is within `tolerance`, or about `effort` cycles or that
         many `rounds` are spent. Returns the violation."""
         cdef Size before
+        self.everyone.reserve()
         with nogil:
             while True:
                 self.choose_members()
@@ -87,11 +89,35 @@ cdef class Smo:
                     effort -= solve_round(self, tolerance, <float*>self.work.g)
                 else:
                     effort -= solve_round(self, tolerance, <double*>self.work.g)
-                self.rounds += 1
                 rounds -= 1
                 if self.updates == before:
                     break
         return self.highest - self.lowest
+
+    def rest(self):
+        """Frees the packed rows, while a smaller problem is solved."""
+        self.everyone.release()
+
+    def assign(self, const int64_t[::1] places, const double[::1] beta):
+        """Sets some of β, a working set's worth at most, and brings the gradient up to date."""
+        cdef Size s
+        self.everyone.reserve()
+        self.clear_members()
+        self.cache.clock += 1
+        for s in range(min(places.shape[0], self.capacity)):
+            self.add_member(places[s])
+            self.work.beta[s] = beta[s]
+        with nogil:
+            if self.kernel.single:
+                update_gradient(self, <float*>self.work.g)
+            else:
+                update_gradient(self, <double*>self.work.g)
+
+    cdef inline void clear_members(self) noexcept nogil:
+        cdef Size s
+        for s in range(self.work.size):
+            self.is_member[self.members[s]] = False
+        self.work.size = 0
 
     cdef void choose_members(self) noexcept nogil:
         """Keeps the newest free members, half a set at most, and adds violators of both kinds.
@@ -103,13 +129,12 @@ cdef class Smo:
         cdef Size i, s, kept = 0, size = self.work.size
         for s in range(size):
             i = self.members[s]
-            self.is_member[i] = False
             if kept < self.capacity // 2 and self.lower[i] < self.beta[i] < self.upper[i]:
                 previous[kept] = i
                 kept += 1
         cdef Size groups = max((self.capacity - kept) // 16 * 8, 8)
         self.find_violators(groups, best[0], best[1], best[2], best[3])
-        self.work.size = 0
+        self.clear_members()
         if self.capacity == self.count:
             for i in range(self.count):
                 self.add_member(i)
