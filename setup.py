@@ -62,7 +62,10 @@ def extension(name: str) -> Extension:
         include_dirs=[str(NATIVE)],
         depends=[str(NATIVE / "simd.hpp")],
         language="c++",
-        extra_compile_args=FLAGS + MODULES[name] + SANITIZERS + (["-O1", "-g1"] if SANITIZE else []),
+        extra_compile_args=FLAGS
+        + MODULES[name]
+        + SANITIZERS
+        + (["-O1", "-g1"] if SANITIZE else []),
         extra_link_args=list(SANITIZERS),
     )
 

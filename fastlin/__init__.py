@@ -37,7 +37,12 @@ _EXPORTS = {
     "estimators.logistic_cv": ["LogisticRegressionCV"],
     "estimators.svc": ["SVC"],
     "functions.activations": ["log_softmax", "logsumexp", "sigmoid", "softmax"],
-    "functions.regression": ["logistic_gd", "logistic_loss_grad", "softmax_gd", "softmax_loss_grad"],
+    "functions.regression": [
+        "logistic_gd",
+        "logistic_loss_grad",
+        "softmax_gd",
+        "softmax_loss_grad",
+    ],
     "functions.svm": ["svm_dual", "svm_lagrangian", "svm_smo"],
     "models.files": ["load"],
     "readers": ["read_svmlight"],

@@ -58,20 +58,55 @@ def inspect_csr(starts: _Array, indices: _Array, columns: int, threads: int) -> 
 def column_moments(X: Matrix, weights: _Array | None) -> tuple[_Array, _Array]: ...
 def typical_steps(X: Matrix) -> _Array: ...
 def squared_norms(X: Matrix, threads: int, centre: _Array | None = None) -> _Array: ...
-def predict(X: Matrix, W: _Array, bias: _Array, link: Link, single: bool, threads: int) -> tuple[_Array, bool]: ...
+def predict(
+    X: Matrix, W: _Array, bias: _Array, link: Link, single: bool, threads: int
+) -> tuple[_Array, bool]: ...
 def weighted_sum(X: Matrix, factors: _Array, centre: _Array, threads: int) -> _Array: ...
 def row_scores(X: Matrix, rows: _Array, w: _Array, threads: int) -> _Array: ...
 
 class Pass:
-    def __init__(self, X: Matrix, loss: Loss, k: int, labels: _Array, weights: _Array | None, boosts: _Array, targets: _Array | None, centre: _Array, *, single: bool, exact_centre: bool, threads: int) -> None: ...
-    def __call__(self, theta: _Array, curvature: _Array | None = None, leverage: _Array | None = None, mean: _Array | None = None, precision: _Array | None = None) -> tuple[float, _Array]: ...
+    def __init__(
+        self,
+        X: Matrix,
+        loss: Loss,
+        k: int,
+        labels: _Array,
+        weights: _Array | None,
+        boosts: _Array,
+        targets: _Array | None,
+        centre: _Array,
+        *,
+        single: bool,
+        exact_centre: bool,
+        threads: int,
+    ) -> None: ...
+    def __call__(
+        self,
+        theta: _Array,
+        curvature: _Array | None = None,
+        leverage: _Array | None = None,
+        mean: _Array | None = None,
+        precision: _Array | None = None,
+    ) -> tuple[float, _Array]: ...
 
 class Sampler:
-    def __init__(self, curvature: _Array, leverage: _Array | None, weights: _Array | None, columns: int) -> None: ...
-    def draw(self, budget: float, pairs: bool, seed: int, threads: int) -> tuple[_Array, _Array, _Array]: ...
+    def __init__(
+        self, curvature: _Array, leverage: _Array | None, weights: _Array | None, columns: int
+    ) -> None: ...
+    def draw(
+        self, budget: float, pairs: bool, seed: int, threads: int
+    ) -> tuple[_Array, _Array, _Array]: ...
 
 def gram_cost(filled: float, columns: float, sparse: bool) -> tuple[float, bool]: ...
-def grams(X: Matrix, rows: _Array, factors: _Array, starts: _Array, centre: _Array, out: _Array, threads: int) -> None: ...
+def grams(
+    X: Matrix,
+    rows: _Array,
+    factors: _Array,
+    starts: _Array,
+    centre: _Array,
+    out: _Array,
+    threads: int,
+) -> None: ...
 
 class Secants:
     count: int
@@ -84,7 +119,17 @@ class DualDescent:
     duals: _Array
     weights: _Array
     bias: _Array
-    def __init__(self, X: Matrix, loss: Loss, k: int, labels: _Array, costs: _Array, norms: _Array, rho: float, seed: int) -> None: ...
+    def __init__(
+        self,
+        X: Matrix,
+        loss: Loss,
+        k: int,
+        labels: _Array,
+        costs: _Array,
+        norms: _Array,
+        rho: float,
+        seed: int,
+    ) -> None: ...
     def visit(self, rows: _Array) -> None: ...
     def shuffle(self) -> int: ...
     def sweep(self, first: int, last: int) -> float: ...
@@ -94,10 +139,22 @@ class DualDescent:
 class HingeRows:
     sigma: float
     stiffness: float
-    def __init__(self, costs: _Array, signs: _Array, margins: _Array, shares: _Array, top: float, softness: float, sigma: float, threads: int) -> None: ...
+    def __init__(
+        self,
+        costs: _Array,
+        signs: _Array,
+        margins: _Array,
+        shares: _Array,
+        top: float,
+        softness: float,
+        sigma: float,
+        threads: int,
+    ) -> None: ...
     def anchor(self) -> None: ...
     def slope(self, scores: _Array, step: float) -> tuple[float, float]: ...
-    def move(self, scores: _Array, step: float) -> tuple[_Array, _Array, float, float, float, float]: ...
+    def move(
+        self, scores: _Array, step: float
+    ) -> tuple[_Array, _Array, float, float, float, float]: ...
 
 def symmetric(upper: _Array) -> _Array: ...
 def sweep_gram(H: _Array, slopes: _Array, x: _Array, l1: _Array, sweeps: int) -> float: ...
@@ -109,25 +166,75 @@ class Columns:
 
 class ColumnModel:
     cramped: bool
-    def __init__(self, columns: Columns, curvature: _Array, weights: _Array | None, coupled: bool, classes: _Array, features: _Array, slopes: _Array, x: _Array, l1: _Array, l2: _Array, radius: float, seed: int) -> None: ...
+    def __init__(
+        self,
+        columns: Columns,
+        curvature: _Array,
+        weights: _Array | None,
+        coupled: bool,
+        classes: _Array,
+        features: _Array,
+        slopes: _Array,
+        x: _Array,
+        l1: _Array,
+        l2: _Array,
+        radius: float,
+        seed: int,
+    ) -> None: ...
     def sweep(self, bar: float, overshoot: float) -> float: ...
 
 class KernelPlan:
     single: bool
-    def __init__(self, kind: KernelKind, gamma: float, coef0: float, degree: int, centre: _Array, *, single: bool, compress: bool, wide: bool) -> None: ...
+    def __init__(
+        self,
+        kind: KernelKind,
+        gamma: float,
+        coef0: float,
+        degree: int,
+        centre: _Array,
+        *,
+        single: bool,
+        compress: bool,
+        wide: bool,
+    ) -> None: ...
 
 class Expansion:
-    def __init__(self, kernel: KernelPlan, X: Matrix, rows: _Array, starts: _Array, coefficients: _Array, threads: int) -> None: ...
+    def __init__(
+        self,
+        kernel: KernelPlan,
+        X: Matrix,
+        rows: _Array,
+        starts: _Array,
+        coefficients: _Array,
+        threads: int,
+    ) -> None: ...
     def __call__(self, X: Matrix, rows: _Array, threads: int) -> _Array: ...
 
-def survey_gradient(beta: _Array, gradient: _Array, lower: _Array, upper: _Array) -> tuple[float, float, float]: ...
+def survey_gradient(
+    beta: _Array, gradient: _Array, lower: _Array, upper: _Array
+) -> tuple[float, float, float]: ...
 
 class Smo:
     updates: int
     capacity: int
-    def __init__(self, kernel: KernelPlan, X: Matrix, rows: _Array, beta: _Array, gradient: _Array, lower: _Array, upper: _Array, capacity: int, entry_cost: float, cache_bytes: float, threads: int) -> None: ...
+    def __init__(
+        self,
+        kernel: KernelPlan,
+        X: Matrix,
+        rows: _Array,
+        beta: _Array,
+        gradient: _Array,
+        lower: _Array,
+        upper: _Array,
+        capacity: int,
+        entry_cost: float,
+        cache_bytes: float,
+        threads: int,
+    ) -> None: ...
     def rest(self) -> None: ...
     def assign(self, places: _Array, beta: _Array) -> None: ...
     def run(self, tolerance: float, effort: float, rounds: int) -> float: ...
 
-def platt_sums(scores: _Array, targets: _Array, weights: _Array, slope: float, offset: float) -> list[float]: ...
+def platt_sums(
+    scores: _Array, targets: _Array, weights: _Array, slope: float, offset: float
+) -> list[float]: ...

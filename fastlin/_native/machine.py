@@ -28,7 +28,9 @@ def require_memory(needed: float, job: str) -> None:
 
 @cache
 def _cpu_quota() -> float:
-    limits = _cgroup_limits("cpu.max") + _cgroup_limits("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us")
+    limits = _cgroup_limits("cpu.max") + _cgroup_limits(
+        "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"
+    )
     return min((math.ceil(quota / period) for quota, period in limits), default=math.inf)
 
 

@@ -90,7 +90,11 @@ def row_blocks(collection: Any) -> tuple[Blocks, list[int]]:
     if isinstance(collection, da.Array):
         collection = _whole_rows(collection)
         lengths = list(collection.chunks[0])
-    parts: list[Delayed] = list(np.ravel(collection.to_delayed(optimize_graph=False)) if isinstance(collection, da.Array) else collection.to_delayed())
+    parts: list[Delayed] = list(
+        np.ravel(collection.to_delayed(optimize_graph=False))
+        if isinstance(collection, da.Array)
+        else collection.to_delayed()
+    )
     blocks = Blocks(dict(parts[0].__dask_graph__()), [part.key for part in parts])
     return blocks, blocks.map(_length).compute() if np.isnan(lengths).any() else lengths
 

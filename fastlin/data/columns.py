@@ -24,7 +24,9 @@ def survey(X: Matrix, weights: Array | None = None) -> Survey:
     step = stride_for(X.rows // rows)
     if weights is not None and np.count_nonzero(weights[::step]) < rows // 4:
         step = 1
-    mean, variance = loops.column_moments(X.every(step), None if weights is None else weights[::step])
+    mean, variance = loops.column_moments(
+        X.every(step), None if weights is None else weights[::step]
+    )
     if not (variance + np.abs(mean) * LARGEST_VALUE).max() < LARGEST_VALUE**2 / X.rows:
         check_values(X)
     typical = loops.typical_steps(X.every(stride_for(X.rows // 32)))

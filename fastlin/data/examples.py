@@ -143,11 +143,22 @@ class Examples:
         if self._pass is None or self._pass[0] is not frame:
             boosts = np.ones(self.outputs) if self.boosts is None else self.boosts
             self._pass = None  # free the old scratch memory first
-            self._pass = frame, loops.Pass(
-                self.X, self.loss, self.outputs, self.labels, self.weights, boosts, self.targets,
-                frame.centre, single=frame.single, exact_centre=frame.exact_centre,
-                threads=self.threads,
-            )  # fmt: skip
+            self._pass = (
+                frame,
+                loops.Pass(
+                    self.X,
+                    self.loss,
+                    self.outputs,
+                    self.labels,
+                    self.weights,
+                    boosts,
+                    self.targets,
+                    frame.centre,
+                    single=frame.single,
+                    exact_centre=frame.exact_centre,
+                    threads=self.threads,
+                ),
+            )
         return self._pass[1]
 
     def evaluate(self, theta: Array, frame: Frame) -> tuple[float, Array]:

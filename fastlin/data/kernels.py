@@ -33,7 +33,10 @@ class Kernel:
 def call_kernel(kernel: Callable[[Any, Any], Any], A: Any, B: Any) -> Matrix:
     values = kernel(A, B)
     values = as_matrix(values.toarray() if is_sparse(values) else values)
-    rows = (np.shape(A)[0] if hasattr(A, "shape") else len(A), np.shape(B)[0] if hasattr(B, "shape") else len(B))
+    rows = (
+        np.shape(A)[0] if hasattr(A, "shape") else len(A),
+        np.shape(B)[0] if hasattr(B, "shape") else len(B),
+    )
     if (values.rows, values.columns) != rows:
         raise ValueError(f"The kernel returned shape {values.source.shape} instead of {rows}.")
     return values
@@ -77,9 +80,15 @@ class KernelMatrix:
         if self.kind == loops.KernelKind.LINEAR:
             gamma, coef0 = 1.0, 0.0
         return loops.KernelPlan(
-            self.kind, gamma, coef0, self.kernel.degree, self.centre,
-            single=single, compress=self.compress, wide=self.wide,
-        )  # fmt: skip
+            self.kind,
+            gamma,
+            coef0,
+            self.kernel.degree,
+            self.centre,
+            single=single,
+            compress=self.compress,
+            wide=self.wide,
+        )
 
     @cached_property
     def rounding(self) -> dict[bool, float]:
@@ -103,9 +112,14 @@ class KernelMatrix:
         return unit * 2 * growth * self.radius
 
     def sums(
-        self, sources: Array, beta: Array, targets: Array, single: bool, threads: int,
+        self,
+        sources: Array,
+        beta: Array,
+        targets: Array,
+        single: bool,
+        threads: int,
         between_calls: Callable[[], object] = lambda: None,
-    ) -> Array:  # fmt: skip
+    ) -> Array:
         """Σ βₛ K(source s, target) for each target; both are row numbers of X."""
         result = np.zeros(len(targets))
         plan = self.plan(single)

@@ -100,7 +100,9 @@ def _check_other_format(X: Any) -> None:
         _inspect(X, X.shape[0] // X.blocksize[0], X.shape[1] // X.blocksize[1])
     elif X.format == "coo":
         for places, size in zip(X.coords, X.shape, strict=True):
-            if len(places) != len(X.data) or (X.nnz and not 0 <= places.min() <= places.max() < size):
+            if len(places) != len(X.data) or (
+                X.nnz and not 0 <= places.min() <= places.max() < size
+            ):
                 raise ValueError("X is a corrupt sparse matrix: its indices are out of range.")
 
 
@@ -118,7 +120,9 @@ def _inspect(X: Any, lines: int, length: int) -> tuple[Array, Array, int]:
 
 def check_values(X: Matrix, largest: float = LARGEST_VALUE) -> None:
     """Raises an error that names the first value that is NaN, infinite or beyond `largest`."""
-    in_memory_order = X if X.sparse or X.source.strides[1] <= X.source.strides[0] else loops.Matrix(X.source.T)
+    in_memory_order = (
+        X if X.sparse or X.source.strides[1] <= X.source.strides[0] else loops.Matrix(X.source.T)
+    )
     if loops.squared_norms(in_memory_order, thread_count()).max() < largest * largest:
         return
     for row in np.flatnonzero(~(loops.squared_norms(X, thread_count()) < largest * largest)):
@@ -141,4 +145,6 @@ def _refuse(value: float, column: int) -> NoReturn:
 
 def scores(X: Matrix, weights: Array, bias: float, threads: int) -> Array:
     """X w + bias in float64."""
-    return loops.predict(X, weights[None], np.full(1, bias), loops.Link.SCORES, False, threads)[0][:, 0]
+    return loops.predict(X, weights[None], np.full(1, bias), loops.Link.SCORES, False, threads)[0][
+        :, 0
+    ]

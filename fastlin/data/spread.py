@@ -54,7 +54,9 @@ class SpreadExamples:
         blocks, rows, factors, starts = zip(*parts, strict=True)
         offsets = np.cumsum([0, *(block.shape[0] for block in blocks)])
         rows = np.concatenate([own + offset for own, offset in zip(rows, offsets, strict=False)])
-        groups = np.concatenate([np.repeat(np.arange(len(own) - 1), np.diff(own)) for own in starts])
+        groups = np.concatenate(
+            [np.repeat(np.arange(len(own) - 1), np.diff(own)) for own in starts]
+        )
         order = np.argsort(groups, kind="stable")
         return Sample(_stack(blocks), rows[order], np.concatenate(factors)[order], sum(starts))
 
@@ -64,9 +66,14 @@ class SpreadExamples:
             return None
         blocks, labels, weights = zip(*self._each(_thin, step).compute(), strict=True)
         return Examples(
-            _stack(blocks), np.concatenate(labels), self.loss, self.outputs, self.threads,
-            np.concatenate(weights), self.boosts,
-        )  # fmt: skip
+            _stack(blocks),
+            np.concatenate(labels),
+            self.loss,
+            self.outputs,
+            self.threads,
+            np.concatenate(weights),
+            self.boosts,
+        )
 
     def check_values(self) -> None:
         self._each(Examples.check_values).compute()
@@ -77,9 +84,14 @@ class SpreadExamples:
 
 
 def _on_block(
-    function: Callable[..., Any], arguments: tuple[Any, ...], loss: int, outputs: int,
-    boosts: Array | None, X: Any, labelled: tuple[Array, Array | None],
-) -> Any:  # fmt: skip
+    function: Callable[..., Any],
+    arguments: tuple[Any, ...],
+    loss: int,
+    outputs: int,
+    boosts: Array | None,
+    X: Any,
+    labelled: tuple[Array, Array | None],
+) -> Any:
     labels, weights = labelled
     examples = Examples(as_matrix(X), labels, loops.Loss(loss), outputs, 1, weights, boosts)
     return function(examples, *arguments)

@@ -28,7 +28,11 @@ class LinearClassifier(Classifier):
         classes, intercept = np.asarray(self.classes_), np.ascontiguousarray(self.intercept_, float)
         if coef.ndim == 1:
             coef = coef[None]
-        if coef.ndim != 2 or len(classes) not in (len(coef), max(len(coef), 2)) or len(intercept) not in (1, len(coef)):
+        if (
+            coef.ndim != 2
+            or len(classes) not in (len(coef), max(len(coef), 2))
+            or len(intercept) not in (1, len(coef))
+        ):
             raise ValueError(
                 f"coef_ {coef.shape} and intercept_ {intercept.shape} do not have the shapes for "
                 f"{len(classes)} classes."
@@ -59,7 +63,9 @@ class LinearClassifier(Classifier):
         self.coef_ = self.model_.coef
         return self
 
-    def _train(self, X: Any, y: Any, settings: LinearSettings, sample_weight: Any) -> Fit[LinearModel]:
+    def _train(
+        self, X: Any, y: Any, settings: LinearSettings, sample_weight: Any
+    ) -> Fit[LinearModel]:
         require_choice("warm_start", self.warm_start, (True, False))
         start = None
         if self.warm_start and "coef_" in vars(self):  # it may have been assigned, with no fit

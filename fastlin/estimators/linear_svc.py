@@ -74,12 +74,18 @@ class LinearSVC(LinearClassifier):
         require_choice("penalty", self.penalty, ("l2", "l1"))
         require_choice("loss", self.loss, ("squared_hinge", "hinge"))
         require_choice("dual", self.dual, ("auto", True, False))
-        if self.penalty == "l1" and self.C == float("inf"):
+        if self.penalty == "l1" and float("inf") == self.C:
             raise ValueError("The hard margin, C=inf, needs penalty='l2'.")
         settings = LinearSettings(
-            self.loss, self.C, float(self.penalty == "l1"), self.fit_intercept,
-            self.intercept_scaling, self.class_weight, self.tol, self._budget(),
-        )  # fmt: skip
+            self.loss,
+            self.C,
+            float(self.penalty == "l1"),
+            self.fit_intercept,
+            self.intercept_scaling,
+            self.class_weight,
+            self.tol,
+            self._budget(),
+        )
         fit = self._train(X, y, settings, sample_weight)
         self._adopt_linear(fit, n_iter_=fit.n_iter)
         return self
@@ -89,7 +95,11 @@ class LinearSVC(LinearClassifier):
         from sklearn.svm import LinearSVC
 
         twin = LinearSVC(
-            self.penalty, self.loss, C=self.C, fit_intercept=self.fit_intercept,
-            intercept_scaling=self.intercept_scaling or 1, class_weight=self.class_weight,
-        )  # fmt: skip
+            self.penalty,
+            self.loss,
+            C=self.C,
+            fit_intercept=self.fit_intercept,
+            intercept_scaling=self.intercept_scaling or 1,
+            class_weight=self.class_weight,
+        )
         return self._fill_twin(twin)

@@ -26,7 +26,9 @@ class LogisticClassifier(LinearClassifier):
         """The logarithm of `predict_proba`; finite even where that rounds to zero."""
         return self._model_for(X).predict_log_proba(X)
 
-    def _settings(self, C: float, l1_ratio: float | None, learning_rate: float | None = None) -> LinearSettings:
+    def _settings(
+        self, C: float, l1_ratio: float | None, learning_rate: float | None = None
+    ) -> LinearSettings:
         require_choice("solver", self.solver, SOLVERS)
         require_choice("penalty", self.penalty, (UNSET, "l1", "l2", "elasticnet", None))
         require_choice("dual", self.dual, (True, False))
@@ -36,24 +38,38 @@ class LogisticClassifier(LinearClassifier):
         if self.penalty in ("l1", "l2"):  # as in scikit-learn, the penalty has the last word
             named = float(self.penalty == "l1")
             if l1_ratio not in (None, 0, named):
-                warnings.warn(f"penalty={self.penalty!r} overrides l1_ratio={l1_ratio}.", stacklevel=3)
+                warnings.warn(
+                    f"penalty={self.penalty!r} overrides l1_ratio={l1_ratio}.", stacklevel=3
+                )
             l1_ratio = named
         return LinearSettings(
-            self._loss, np.inf if self.penalty is None else C, 0.0 if l1_ratio is None else l1_ratio,
-            self.fit_intercept, self.intercept_scaling if self.solver == "liblinear" else None,
-            self.class_weight, self.tol, self._budget(), self.solver == "gd", learning_rate,
-        )  # fmt: skip
+            self._loss,
+            np.inf if self.penalty is None else C,
+            0.0 if l1_ratio is None else l1_ratio,
+            self.fit_intercept,
+            self.intercept_scaling if self.solver == "liblinear" else None,
+            self.class_weight,
+            self.tol,
+            self._budget(),
+            self.solver == "gd",
+            learning_rate,
+        )
 
     def _twin(self, settings: LinearSettings) -> Any:
         from sklearn.linear_model import LogisticRegression
 
-        solver = "liblinear" if self.solver == "liblinear" else "saga" if settings.l1_ratio else "lbfgs"
+        solver = (
+            "liblinear" if self.solver == "liblinear" else "saga" if settings.l1_ratio else "lbfgs"
+        )
         # Two lines of weights ±w/2 carry half the L2 penalty of one line w.
         halved = len(self.model_.coef) == 2 and not settings.l1_ratio
         twin = LogisticRegression(
-            C=settings.C * (1 + halved), fit_intercept=self.fit_intercept, solver=solver,
-            intercept_scaling=self.intercept_scaling, class_weight=self.class_weight,
-        )  # fmt: skip
+            C=settings.C * (1 + halved),
+            fit_intercept=self.fit_intercept,
+            solver=solver,
+            intercept_scaling=self.intercept_scaling,
+            class_weight=self.class_weight,
+        )
         if settings.l1_ratio:
             twin.l1_ratio = settings.l1_ratio
             if twin.penalty != UNSET:  # before scikit-learn 1.8, the ratio alone has no effect

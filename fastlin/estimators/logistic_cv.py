@@ -97,20 +97,33 @@ class LogisticRegressionCV(LogisticClassifier):
         labels = validation.labels.classes.names[validation.labels.codes]
         split_params, score_params = self._route("fit", validation.labels.sample_weight, params)
         splitter, rows = check_cv(self.cv, labels, classifier=True), np.arange(len(labels))
-        splits = [(rows[train], rows[test]) for train, test in splitter.split(validation.X.source, labels, **split_params)]
+        splits = [
+            (rows[train], rows[test])
+            for train, test in splitter.split(validation.X.source, labels, **split_params)
+        ]
         require(splits, "cv", "able to give at least one split", self.cv)
         paths = validation.paths(splits, Cs, ratios)
-        scores = np.array([
-            self._score_fold(validation, stack, labels, test, score_params)
-            for stack, (_, test) in zip(paths.coefficients, splits, strict=True)
-        ])  # fmt: skip
+        scores = np.array(
+            [
+                self._score_fold(validation, stack, labels, test, score_params)
+                for stack, (_, test) in zip(paths.coefficients, splits, strict=True)
+            ]
+        )
 
         by_fold = np.nan_to_num(scores.reshape(len(splits), -1), nan=-np.inf)
-        best = np.full(len(splits), by_fold.sum(axis=0).argmax()) if self.refit else by_fold.argmax(axis=1)
+        best = (
+            np.full(len(splits), by_fold.sum(axis=0).argmax())
+            if self.refit
+            else by_fold.argmax(axis=1)
+        )
         best_ratio, best_C = np.divmod(best, len(Cs))
         chosen = paths.coefficients[np.arange(len(splits)), best_ratio, best_C]
         start = validation.model(chosen.mean(axis=0))
-        C, l1_ratio = (Cs[best_C[0]], ratios[best_ratio[0]]) if self.refit else (Cs[best_C].mean(), ratios[best_ratio].mean())
+        C, l1_ratio = (
+            (Cs[best_C[0]], ratios[best_ratio[0]])
+            if self.refit
+            else (Cs[best_C].mean(), ratios[best_ratio].mean())
+        )
         budget = settings.budget if self.refit else replace(settings.budget, max_iter=0)
         if budget.max_time is not None:
             budget = replace(budget, max_time=max(budget.max_time - perf_counter() + started, 0))
@@ -118,14 +131,20 @@ class LogisticRegressionCV(LogisticClassifier):
         fit = train_linear(validation.X.source, labels, final, sample_weight, start)
         warning = paths.warning or (fit.warning if self.refit else None)
         model = replace(fit.model if self.refit else start, feature_names=feature_names_of(X))
-        if len(Cs) > 2 and C in (Cs.min(), Cs.max()) and C < np.inf:
-            warnings.warn(f"The best C, {C:g}, is at the edge of the grid. Consider wider Cs.", stacklevel=2)
+        if len(Cs) > 2 and C in (Cs.min(), Cs.max()) and np.inf > C:
+            warnings.warn(
+                f"The best C, {C:g}, is at the edge of the grid. Consider wider Cs.", stacklevel=2
+            )
         self._adopt_linear(
             replace(fit, model=model, warning=warning, converged=warning is None),
-            C_=float(C), l1_ratio_=float(l1_ratio), Cs_=Cs, l1_ratios_=ratios, scores_=scores,
+            C_=float(C),
+            l1_ratio_=float(l1_ratio),
+            Cs_=Cs,
+            l1_ratios_=ratios,
+            scores_=scores,
             coefs_paths_=paths.coefficients[..., : None if self.fit_intercept else -1],
             n_iter_=paths.iterations,
-        )  # fmt: skip
+        )
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
@@ -138,9 +157,13 @@ class LogisticRegressionCV(LogisticClassifier):
         return self._twin(self._settings(self.C_, self.l1_ratio_))
 
     def get_metadata_routing(self) -> Any:
-        scorer_calls = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        scorer_calls = (
+            MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        )
         router = MetadataRouter(owner=type(self).__name__).add_self_request(self)
-        router.add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+        router.add(
+            splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
+        )
         if self.scoring not in (None, "warn"):
             router.add(scorer=get_scorer(self.scoring), method_mapping=scorer_calls)
         return router
@@ -153,7 +176,9 @@ class LogisticRegressionCV(LogisticClassifier):
                 raise ValueError(f"Passing {sorted(params)} needs enable_metadata_routing=True.")
             return {}, weights
         routed = process_routing(self, method, **weights, **params)
-        return routed.splitter.get("split", {}), routed.scorer.score if "scorer" in routed else weights
+        return routed.splitter.get(
+            "split", {}
+        ), routed.scorer.score if "scorer" in routed else weights
 
     def _grid(self) -> tuple[Array, Array, LinearSettings]:
         if self.use_legacy_attributes not in (False, "warn"):
@@ -164,11 +189,15 @@ class LogisticRegressionCV(LogisticClassifier):
         if is_whole(self.Cs):
             require(self.Cs > 0, "Cs", "a positive count or a list of values", self.Cs)
         Cs = np.logspace(-4, 4, self.Cs) if is_whole(self.Cs) else self.Cs
-        unset = self.l1_ratios is None or (isinstance(self.l1_ratios, str) and self.l1_ratios == "warn")
+        unset = self.l1_ratios is None or (
+            isinstance(self.l1_ratios, str) and self.l1_ratios == "warn"
+        )
         ratios = [None] if unset else self.l1_ratios
         for name, values in (("Cs", Cs), ("l1_ratios", ratios)):
             require(np.ndim(values) == 1 and len(values), name, "a list of numbers", values)
-        ratios = list(dict.fromkeys(self._settings(C, ratio).l1_ratio for ratio in ratios for C in Cs))
+        ratios = list(
+            dict.fromkeys(self._settings(C, ratio).l1_ratio for ratio in ratios for C in Cs)
+        )
         return np.array(Cs, float), np.array(ratios, float), self._settings(Cs[0], ratios[0])
 
     def _score_fold(
@@ -185,6 +214,10 @@ class LogisticRegressionCV(LogisticClassifier):
         candidate = LogisticRegression(n_jobs=self.n_jobs)
         for lines in models:
             model = validation.model(lines)
-            candidate.classes_, candidate.coef_, candidate.intercept_ = model.classes, model.coef, model.intercept
+            candidate.classes_, candidate.coef_, candidate.intercept_ = (
+                model.classes,
+                model.coef,
+                model.intercept,
+            )
             scores.append(scorer(candidate, X, labels[test], **params))
         return np.reshape(scores, stack.shape[:2])

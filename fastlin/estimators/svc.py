@@ -115,18 +115,31 @@ class SVC(Classifier):
         require_choice("shrinking", self.shrinking, (True, False))
         require_choice("probability", self.probability, (True, False, "deprecated"))
         settings = KernelSettings(
-            self.kernel, self.C, self.gamma, self.degree, self.coef0, self.class_weight, self.tol,
-            self.cache_size, self.probability not in (False, "deprecated"), self.break_ties,
+            self.kernel,
+            self.C,
+            self.gamma,
+            self.degree,
+            self.coef0,
+            self.class_weight,
+            self.tol,
+            self.cache_size,
+            self.probability not in (False, "deprecated"),
+            self.break_ties,
             self._budget(),
-        )  # fmt: skip
+        )
         fit = train_kernel(X, self._check_training_data(X, y), settings, sample_weight)
         model = fit.model
         model.n_jobs = self.n_jobs
         self._adopt(
-            fit, model.n_features, model_=model, support_=model.support, n_support_=model.n_support,
-            n_iter_=fit.iterations, class_weight_=fit.class_weights,
+            fit,
+            model.n_features,
+            model_=model,
+            support_=model.support,
+            n_support_=model.n_support,
+            n_iter_=fit.iterations,
+            class_weight_=fit.class_weights,
             fit_status_=int(not fit.converged),
-        )  # fmt: skip
+        )
         return self
 
     @property
@@ -140,7 +153,11 @@ class SVC(Classifier):
     def decision_function(self, X: Any) -> Array:
         """A score per class, or per pair for "ovo"; for two classes, one score."""
         model = self._model_for(X)
-        return model.pair_scores(X) if self.decision_function_shape == "ovo" else model.decision_function(X)
+        return (
+            model.pair_scores(X)
+            if self.decision_function_shape == "ovo"
+            else model.decision_function(X)
+        )
 
     def predict(self, X: Any) -> Array:
         """The class with most votes, or the likeliest one with `probability=True`."""

@@ -17,7 +17,9 @@ def sigmoid(z: Any, out: Array | None = None) -> Array:
     """1 / (1 + e⁻ᶻ), element by element."""
     z = as_floats(z, "z")
     source, target, result = _lay_out(z, out)
-    loops.map_elements(source.reshape(-1), target.reshape(-1), loops.Elementwise.SIGMOID, _threads(z))
+    loops.map_elements(
+        source.reshape(-1), target.reshape(-1), loops.Elementwise.SIGMOID, _threads(z)
+    )
     return _deliver(result, out)
 
 
@@ -38,12 +40,19 @@ def logsumexp(z: Any, axis: Axis = -1) -> Array:
     result = np.full(z.shape[:axis] + z.shape[axis + 1 :], -np.inf, z.dtype)
     if z.size:
         lines = _around(np.ascontiguousarray(z), axis)
-        loops.normalise(lines, result.reshape(len(lines), 1, -1), loops.Normalisation.LOGSUMEXP, _threads(z))
+        loops.normalise(
+            lines, result.reshape(len(lines), 1, -1), loops.Normalisation.LOGSUMEXP, _threads(z)
+        )
     return result[()]
 
 
 def _normalise(z: Any, axis: Axis, out: Array | None, kind: loops.Normalisation) -> Array:
     z = as_floats(z, "z")
+    if axis == -1 and out is None and z.ndim and z.size and z.flags.c_contiguous:  # the usual call
+        lines = z.reshape(-1, z.shape[-1], 1)
+        result = np.empty(lines.shape, z.dtype)
+        loops.normalise(lines, result, kind, _threads(z))
+        return result.reshape(z.shape)
     if type(axis) is not int or z.ndim == 0:
         merged, axis, order = _one_axis(z, axis)
         result = _normalise(merged, axis, None, kind).reshape(z.transpose(order).shape)

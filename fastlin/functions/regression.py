@@ -45,9 +45,13 @@ def softmax_loss_grad(X: Any, Y: Any, W: Any, lam: float) -> tuple[float, Array]
 
 
 def logistic_gd(
-    X: Any, y: Any, lam: float = 1.0, learning_rate: float | None = None, n_iter: int = 1000,
+    X: Any,
+    y: Any,
+    lam: float = 1.0,
+    learning_rate: float | None = None,
+    n_iter: int = 1000,
     w0: Any = None,
-) -> DescentResult:  # fmt: skip
+) -> DescentResult:
     """Exactly `n_iter` steps of gradient descent. The default rate, 1 / L, is sure to descend."""
     data = _binary(X, y)
     start = None if w0 is None else finite(w0, "w0", (data.X.columns,))[None]
@@ -56,9 +60,13 @@ def logistic_gd(
 
 
 def softmax_gd(
-    X: Any, Y: Any, lam: float = 1.0, learning_rate: float | None = None, n_iter: int = 1000,
+    X: Any,
+    Y: Any,
+    lam: float = 1.0,
+    learning_rate: float | None = None,
+    n_iter: int = 1000,
     w0: Any = None,
-) -> DescentResult:  # fmt: skip
+) -> DescentResult:
     """As `logistic_gd`, with k × n weights."""
     matrix = as_matrix(X)
     start = None if w0 is None else _class_weights(w0, "w0", matrix)
@@ -86,18 +94,24 @@ def _multinomial(X: Matrix, Y: Any, k: int | None) -> Examples:
         raise ValueError(f"Y must have shape ({X.rows},) or ({X.rows}, {k or 'k'}), not {Y.shape}.")
     if Y.ndim == 1:
         k = k or max(int(Y.max()), 0) + 1
-        for other in Y[(Y != np.floor(Y)) | (Y < 0) | (Y >= k)][:1]:
+        for other in Y[(np.floor(Y) != Y) | (Y < 0) | (k <= Y)][:1]:
             raise ValueError(
                 f"The labels in Y must be whole numbers from 0 to {k - 1}, but one is {other:g}."
             )
     else:
         k = Y.shape[1]
         if Y.min(initial=0) < 0 or np.abs(np.einsum("ij->i", Y) - 1).max() > 1e-5:
-            raise ValueError("Each row of Y must be a probability vector: not negative, with sum 1.")
+            raise ValueError(
+                "Each row of Y must be a probability vector: not negative, with sum 1."
+            )
         one_hot = np.count_nonzero(Y) == X.rows
         Y, targets = (Y.argmax(axis=1), None) if one_hot else (np.zeros(X.rows), Y)
-    require_memory(64.0 * k * (X.columns + 1000), f"A model of {X.columns:,} features and {k:,} classes")
-    return Examples(X, Y.astype(np.int32), loops.Loss.MULTINOMIAL, k, thread_count(), targets=targets)
+    require_memory(
+        64.0 * k * (X.columns + 1000), f"A model of {X.columns:,} features and {k:,} classes"
+    )
+    return Examples(
+        X, Y.astype(np.int32), loops.Loss.MULTINOMIAL, k, thread_count(), targets=targets
+    )
 
 
 def _problem(data: Examples, lam: float) -> Problem[Examples]:
@@ -107,8 +121,8 @@ def _problem(data: Examples, lam: float) -> Problem[Examples]:
 
 def _loss_grad(data: Examples, theta: Array, lam: float) -> tuple[float, Array]:
     problem = _problem(data, lam)
-    (value, gradient), _ = run(Budget(), theta.size, lambda _: PlainObjective(problem).first_evaluation(theta))
-    return value / data.X.rows, gradient / data.X.rows
+    point, _ = run(Budget(), theta.size, lambda _: PlainObjective(problem).first_evaluation(theta))
+    return point.value / data.X.rows, point.gradient / data.X.rows
 
 
 def _descend(

@@ -32,9 +32,15 @@ class SMOResult:
 
 
 def svm_smo(
-    X: Any, y: Any, C: float = 1.0, kernel: str = "linear", gamma: float | str = "scale",
-    degree: int = 3, coef0: float = 0.0, tol: float = 1e-3,
-) -> SMOResult:  # fmt: skip
+    X: Any,
+    y: Any,
+    C: float = 1.0,
+    kernel: str = "linear",
+    gamma: float | str = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+    tol: float = 1e-3,
+) -> SMOResult:
     """Maximises D(α) over 0 ≤ α ≤ C and Σ αᵢyᵢ = 0. `C=inf` is the hard margin."""
     settings = KernelSettings(kernel, C, gamma, degree, coef0, tol=tol)
     matrix, signs = _read(X, y, settings)
@@ -64,9 +70,14 @@ def svm_smo(
 
 
 def svm_dual(
-    X: Any, y: Any, alpha: Any, kernel: str = "linear", gamma: float | str = "scale",
-    degree: int = 3, coef0: float = 0.0,
-) -> float:  # fmt: skip
+    X: Any,
+    y: Any,
+    alpha: Any,
+    kernel: str = "linear",
+    gamma: float | str = "scale",
+    degree: int = 3,
+    coef0: float = 0.0,
+) -> float:
     """D(α) = Σ αᵢ − ½ Σ αᵢαⱼyᵢyⱼ K(xᵢ, xⱼ), in float64."""
     matrix, signs = _read(X, y, KernelSettings(kernel, 1.0, gamma, degree, coef0))
     alpha = finite(alpha, "alpha", signs.shape)

@@ -97,9 +97,12 @@ class KernelModel(Model):
         return rows
 
     def _map(
-        self, finish: Callable[[Array], Array], X: Matrix, rows: Array | None = None,
+        self,
+        finish: Callable[[Array], Array],
+        X: Matrix,
+        rows: Array | None = None,
         quick: bool = False,
-    ) -> Array:  # fmt: skip
+    ) -> Array:
         """Applies `finish` to the scores (pairs × rows) of one stretch of rows after another."""
         intercept = np.asarray(self.intercept, float)[:, None]
         stretches = self._expander.scores(X, rows, quick, thread_count(self.n_jobs))
@@ -111,7 +114,11 @@ class KernelModel(Model):
         if len(self.classes) == 2:
             return scores[0]
         present = self.n_support > 0 if self.n_support.any() else self.n_support == 0
-        decided = class_scores(scores, len(present)) if self.calibration is None else couple(scores, present)
+        decided = (
+            class_scores(scores, len(present))
+            if self.calibration is None
+            else couple(scores, present)
+        )
         decided[:, ~present] = LEFT_OUT
         return decided
 
@@ -138,7 +145,9 @@ class _Expander:
         self.expansions: dict[bool, loops.Expansion] = {}
         self.matrix, self.coef, self.quick_error = None, None, np.inf
         if model.kernel.name == "linear":
-            self.coef = model.coef.toarray("F") if is_sparse(model.coef) else model.coef.astype(float)
+            self.coef = (
+                model.coef.toarray("F") if is_sparse(model.coef) else model.coef.astype(float)
+            )
         elif model.kernel.name == "precomputed":
             self.sources = model.support.astype(np.int64)
         elif len(model.support) and not callable(model.kernel.name):
@@ -156,7 +165,9 @@ class _Expander:
         if self.coef is not None:
             if X.single:  # the intercept is added later, and may cancel most of the score
                 X = as_matrix(X.source.astype(np.float64))
-            yield apply_weights(X, self.coef, np.zeros(len(self.coef)), loops.Link.SCORES, threads).T
+            yield apply_weights(
+                X, self.coef, np.zeros(len(self.coef)), loops.Link.SCORES, threads
+            ).T
             return
         matrix = self.matrix or KernelMatrix(Kernel("precomputed"), X, threads)
         expansion = self.expansions.get(quick) or loops.Expansion(

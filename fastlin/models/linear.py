@@ -40,7 +40,11 @@ class LinearModel(Model):
         return self._best_class(self.decision_function(X))
 
     def predict_proba(self, X: Any) -> Array:
-        return self._lazily("predict_proba", X) if is_dask(X) else self._apply(X, loops.Link.PROBABILITIES)
+        return (
+            self._lazily("predict_proba", X)
+            if is_dask(X)
+            else self._apply(X, loops.Link.PROBABILITIES)
+        )
 
     def predict_log_proba(self, X: Any) -> Array:
         if is_dask(X):

@@ -5,9 +5,8 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
-from fastlin.solvers.line_search import Point
 from fastlin.solvers.monitor import Monitor
-from fastlin.solvers.problem import Objective
+from fastlin.solvers.problem import Objective, Point
 
 FIRST_SET = 4000  # coordinates
 MOST_SWEEPS = 50
@@ -50,10 +49,19 @@ class ColumnSteps:
         x, self.seed = theta[classes, features], self.seed + 1
         softmax = self.data.loss == loops.Loss.MULTINOMIAL
         model = loops.ColumnModel(
-            self.columns, self.data.curvature, self.data.single_weights, softmax, classes, features,
-            gradient[classes, features], x, self.l1[classes, features],
-            self.objective.ridge[features], self.radius, self.seed,
-        )  # fmt: skip
+            self.columns,
+            self.data.curvature,
+            self.data.single_weights,
+            softmax,
+            classes,
+            features,
+            gradient[classes, features],
+            x,
+            self.l1[classes, features],
+            self.objective.ridge[features],
+            self.radius,
+            self.seed,
+        )
         settled = _descend(model, 0.05 * point.value, monitor)
         theta[classes, features], self.cramped = x, model.cramped
         if has_intercept:
@@ -67,7 +75,10 @@ class ColumnSteps:
         held = np.flatnonzero((theta != 0) | (self.l1 == 0))
         excess = np.abs(gradient) - self.l1
         excess.flat[held] = 0
-        violators, room = np.flatnonzero(excess > 0), max(len(held), min(FIRST_SET, int(self.data.X.rows / 6)), 100)
+        violators, room = (
+            np.flatnonzero(excess > 0),
+            max(len(held), min(FIRST_SET, int(self.data.X.rows / 6)), 100),
+        )
         chosen = np.append(held, _largest(violators, excess.ravel(), room))
         classes, features = np.divmod(chosen, theta.shape[1])
         if not self.columns.has(features).all():  # copying costs a pass, so take the likely too

@@ -4,7 +4,7 @@ import numpy as np
 
 from fastlin._native import cholesky
 from fastlin.data.matrices import Array
-from fastlin.solvers.costs import Level, options, true_level
+from fastlin.solvers.costs import CALL_COST, Level, options, pass_cost, true_level
 from fastlin.solvers.factors import Factors
 from fastlin.solvers.problem import Objective
 from fastlin.solvers.sampling import Sampling
@@ -25,7 +25,14 @@ class Curvature:
         self.option = self.options[0]
         self.upgrade(AFFORDABLE_PASSES)
         self.softmax = self.true_level is Level.COUPLED
-        self.sampling = Sampling(problem.seed, cold)
+        # On tiny problems the exact Hessian costs less than deciding whether to make it.
+        self.is_trivial = (
+            self.is_hessian
+            and self.option.passes * pass_cost(problem.data.shape, problem.data.outputs)
+            < 1.5 * CALL_COST
+            and problem.data.shape.rows <= self.option.sample_size
+        )
+        self.sampling = Sampling(problem.seed, cold and not self.is_trivial)
         self.ready = False
         variables = problem.theta_shape[1] * (problem.data.outputs if self.softmax else 1)
         self._factors = Factors(variables > 100, problem.data.threads)
@@ -80,8 +87,5 @@ class Curvature:
 
 
 def _diagonal(objective: Objective) -> Array:
-    variance = objective.spread
-    if objective.problem.intercept:
-        variance = np.append(variance, 1.0)
     totals = objective.data.curvature_totals() + 1e-30
-    return totals[:, None] * variance + objective.ridge
+    return totals[:, None] * objective.curvature_scales[0] + objective.ridge

@@ -1,7 +1,5 @@
 """Levenberg and Marquardt's remedy for Newton steps that overshoot."""
 
-import numpy as np
-
 from fastlin.data.matrices import Array
 from fastlin.solvers.problem import Objective
 
@@ -19,13 +17,8 @@ class Damping:
 
     def diagonal(self, objective: Objective, curvature: float) -> Array:
         """What to add for an output whose rows have this much curvature in all."""
-        self.in_use, frame = self.share > 0, objective.frame
-        share, curvature = self.share + 1e-30, curvature + 1e-30
-        # A centre that is subtracted from sums leaves rounding errors, which must not look flat.
-        rounding = 0 if frame.exact_centre else 1e-14 * frame.centre**2
-        diagonal = np.full(len(objective.ridge), curvature * share)
-        diagonal[: len(frame.centre)] = curvature * (share * objective.spread + rounding)
-        return diagonal
+        self.in_use, (variances, floor) = self.share > 0, objective.curvature_scales
+        return (curvature + 1e-30) * (floor + self.share * variances if self.in_use else floor)
 
     def adapt(self, step: float, relative_gain: float) -> None:
         if 0 < step < 1:

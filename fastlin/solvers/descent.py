@@ -32,13 +32,16 @@ class PlainObjective(Objective):
 
 
 def descend(
-    problem: Problem[Examples], start: Array | None, learning_rate: float | None, tol: float | None,
+    problem: Problem[Examples],
+    start: Array | None,
+    learning_rate: float | None,
+    tol: float | None,
     monitor: Monitor,
-) -> Descent:  # fmt: skip
+) -> Descent:
     """Steps until the gap is within `tol`, if there is one, or the monitor's budget is spent."""
     objective, rows = PlainObjective(problem), problem.data.X.rows
     theta = np.zeros(problem.theta_shape) if start is None else start.copy()
-    value, gradient = objective.first_evaluation(theta)
+    _, value, gradient, *_ = objective.first_evaluation(theta)
     rate = safe_rate(objective) if learning_rate is None else learning_rate
     losses = [value / rows]
     with np.errstate(over="ignore", invalid="ignore"):
@@ -52,7 +55,7 @@ def descend(
             if converged or stop:
                 break
             theta -= rate / rows * gradient
-            value, gradient = objective(theta)
+            _, value, gradient, *_ = objective(theta)
             if not value < np.inf:
                 raise ValueError(f"Gradient descent overflowed: {_advice(objective, rate)}")
             losses.append(value / rows)

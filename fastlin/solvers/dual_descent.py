@@ -31,14 +31,20 @@ class DualDescent:
             self.rho = 0.05 * self.norms.mean() or 1.0
         self.stiffness = float(self.costs @ (self.norms + self.rho)) / np.count_nonzero(self.costs)
         self.state = loops.DualDescent(
-            data.X, data.loss, data.outputs, data.labels, self.costs, self.norms, self.rho,
+            data.X,
+            data.loss,
+            data.outputs,
+            data.labels,
+            self.costs,
+            self.norms,
+            self.rho,
             problem.seed,
-        )  # fmt: skip
+        )
 
     @property
     def is_promising(self) -> bool:
         """Unscaled columns make rows nearly parallel, and then each step undoes the last."""
-        return 1e-20 < self.norms.max() < 1e20 and 1e-20 < self.problem.C and self.stiffness < 1e8
+        return 1e-20 < self.norms.max() < 1e20 and self.problem.C > 1e-20 and self.stiffness < 1e8
 
     @property
     def theta(self) -> Array:

@@ -7,9 +7,8 @@ from fastlin._native import cholesky, loops
 from fastlin.data.matrices import Array
 from fastlin.solvers.costs import Option
 from fastlin.solvers.factors import Factors
-from fastlin.solvers.line_search import Point
 from fastlin.solvers.monitor import Monitor
-from fastlin.solvers.problem import Objective
+from fastlin.solvers.problem import Objective, Point
 from fastlin.solvers.sampling import Sampling
 
 
@@ -21,7 +20,9 @@ class GramSteps:
         self.sampling = Sampling(objective.problem.seed, cold)
         self.damping = self.sampling.damping
         self.hessian = np.empty((0, 0))
-        self.single = len(self.l1) > 100 and objective.columns.tails < 1e3 and objective.spread.max() < 1e20
+        self.single = (
+            len(self.l1) > 100 and objective.columns.tails < 1e3 and objective.spread.max() < 1e20
+        )
         self.age = np.inf  # steps since the last refresh
 
     def learn(self, direction: Array, step: float, change: Array, relative_gain: float) -> None:
@@ -56,7 +57,11 @@ class GramSteps:
             signs, gained = np.sign(x), gained + gain
             left = loops.sweep_gram(self.hessian, slopes, x, self.l1, 1)
             settled = whole and (np.sign(x) == signs).all()
-            if settled or monitor.out_of_time() or (self.damping.in_use and gain + left < 0.1 * gained):
+            if (
+                settled
+                or monitor.out_of_time()
+                or (self.damping.in_use and gain + left < 0.1 * gained)
+            ):
                 break
         return x.reshape(point.theta.shape), bool(settled)
 

@@ -28,9 +28,12 @@ class Lagrangian:
     """Two classes. Its variables are θ for centred columns, as an Objective's are."""
 
     def __init__(
-        self, problem: Problem[Examples], start: Array | None, monitor: Monitor,
+        self,
+        problem: Problem[Examples],
+        start: Array | None,
+        monitor: Monitor,
         columns: Survey | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         data, X = problem.data, problem.data.X
         self.problem, self.X, self.threads = problem, X, data.threads
         self.columns = columns or data.survey()
@@ -38,9 +41,11 @@ class Lagrangian:
         self.spread = self.columns.variance + (self.columns.mean - self.centre) ** 2
         self.sizes = np.sqrt(self.columns.variance) + np.abs(self.columns.mean) / 100
         self.ridge = problem.penalty_scales() ** 2
-        self.hard = problem.C == np.inf
+        self.hard = np.inf == problem.C
         weights = data.row_weights()
-        self.costs = np.sign(weights) / (self.spread.sum() or 1) if self.hard else problem.C * weights
+        self.costs = (
+            np.sign(weights) / (self.spread.sum() or 1) if self.hard else problem.C * weights
+        )
         squared = data.loss == loops.Loss.SQUARED_HINGE and not self.hard
         self.signs = 2.0 * data.labels - 1
         self.factors = Factors(X.columns > 40, self.threads)
@@ -54,15 +59,28 @@ class Lagrangian:
             if problem.free_intercept:
                 self.theta[-1] += self.theta[:-1] @ self.centre
         # Rows of a huge norm need no sharp smoothing to hold them, and cannot afford one.
-        sigma = min(sigma, (1e9 if X.rows > 3 * X.columns else 1e2) / (self.costs.max() * X.columns * np.median(self.spread) + 1e-300))
+        sigma = min(
+            sigma,
+            (1e9 if X.rows > 3 * X.columns else 1e2)
+            / (self.costs.max() * X.columns * np.median(self.spread) + 1e-300),
+        )
         first_scores = self._scores(self.theta)
         if not np.abs(first_scores).max() < 1e30:
             data.check_values()
-        self.margins, self.shares = np.zeros(X.rows), np.full(X.rows, 0.0 if self.hard else min(sigma, 0.5))
+        self.margins, self.shares = (
+            np.zeros(X.rows),
+            np.full(X.rows, 0.0 if self.hard else min(sigma, 0.5)),
+        )
         self.rows = loops.HingeRows(
-            self.costs, self.signs, self.margins, self.shares, np.inf if self.hard or squared else 1.0, 0.5 * squared, sigma,
+            self.costs,
+            self.signs,
+            self.margins,
+            self.shares,
+            np.inf if self.hard or squared else 1.0,
+            0.5 * squared,
+            sigma,
             self.threads,
-        )  # fmt: skip
+        )
         self.shares[:] = 0
         self.pulled = np.zeros(len(self.ridge))  # Σ αᵢyᵢ[xᵢ − centre, 1]
         self._move(first_scores, 1.0)
@@ -90,7 +108,11 @@ class Lagrangian:
             monitor.record(objective, gap)
             moving = gap < 0.9 * best or abs(objective - last_objective) > 1e-7 * objective
             best, stalls, last_objective = min(best, gap), 0 if moving else stalls + 1, objective
-            stop = Stop.PRECISION if stalls > 8 or self.rows.sigma > 1e13 else monitor.halt(DEFAULT_MAX_ITER)
+            stop = (
+                Stop.PRECISION
+                if stalls > 8 or self.rows.sigma > 1e13
+                else monitor.halt(DEFAULT_MAX_ITER)
+            )
             if self.hard and gap == 1 and self._hulls_meet():
                 raise ValueError(INSEPARABLE)
             if gap <= tol or stop:
@@ -140,7 +162,11 @@ class Lagrangian:
                 excess, factor = stretching, 1 / narrowest
         if excess == np.inf:
             return penalty, 1.0, 1.0
-        return penalty + excess, min(max(float(gap + excess) / (penalty + excess or 1), 0), 0.99), factor
+        return (
+            penalty + excess,
+            min(max(float(gap + excess) / (penalty + excess or 1), 0), 0.99),
+            factor,
+        )
 
     def _hulls_meet(self) -> bool:
         """No margin can be wider than ‖w‖ / Σα."""
@@ -169,7 +195,11 @@ class Lagrangian:
                 break
             low, high = (step, high) if slope < 0 else (low, step)
             guess = step - slope / curvature if curvature > 0 else np.inf
-            step = guess if low < guess < high else min(4 * step, low + (high - low) / (2 if low else 8))
+            step = (
+                guess
+                if low < guess < high
+                else min(4 * step, low + (high - low) / (2 if low else 8))
+            )
         return step
 
     def _newton_direction(self, gradient: Array, monitor: Monitor) -> Array:
@@ -185,7 +215,9 @@ class Lagrangian:
         if direct > iterative or 10 * size**2 > self.problem.memory_allowance():
             return self._conjugate_gradients(gradient, factors, ridge, monitor)
         sample = Sample(X, free, factors, np.array([0, len(free)]))
-        self.factors.update(lambda single: sample.grams(self.centre, size, single, self.threads), ridge)
+        self.factors.update(
+            lambda single: sample.grams(self.centre, size, single, self.threads), ridge
+        )
         return self.factors.solve(-gradient[None])[0]
 
     def _conjugate_gradients(
@@ -211,9 +243,12 @@ class Lagrangian:
         diagonal = 1 + factors.sum() * scales
         shape = (len(ridge), len(ridge))
         return cg(
-            LinearOperator(shape, hessian_times, dtype=float), -gradient, rtol=1e-2, maxiter=300,
+            LinearOperator(shape, hessian_times, dtype=float),
+            -gradient,
+            rtol=1e-2,
+            maxiter=300,
             M=LinearOperator(shape, lambda v: v / diagonal, dtype=float),
-        )[0]  # fmt: skip
+        )[0]
 
     def _rough_start(self, monitor: Monitor) -> Array | None:
         if self.hard or self.X.rows < THINNING * max(300, 20 * self.X.columns):
@@ -221,6 +256,8 @@ class Lagrangian:
         thinned = self.problem.data.thinned(THINNING)
         if thinned.class_totals.min() < 5:
             return None
-        smaller = Lagrangian(replace(self.problem, data=thinned, C=self.problem.C*4), None, monitor, self.columns)
+        smaller = Lagrangian(
+            replace(self.problem, data=thinned, C=self.problem.C * 4), None, monitor, self.columns
+        )
         smaller.run(3e-2, monitor.branch())
         return smaller.solution

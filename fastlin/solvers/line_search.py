@@ -1,24 +1,15 @@
 """Finds a step along a descent direction. The full step nearly always does, at one pass."""
 
 import math
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fastlin.data.matrices import Array
-from fastlin.solvers.problem import Objective
+from fastlin.solvers.problem import Objective, Point
 
 MOST_TRIALS = 30
 SINGLE_GAP = 1e-6  # the relative gap down to which float32 passes can be trusted
-
-
-@dataclass(frozen=True)
-class Point:
-    theta: Array
-    value: float
-    gradient: Array
-    noise: float = 0.0  # relative error of `value`, if more than that of the passes to come
 
 
 class Trial(NamedTuple):
@@ -30,12 +21,16 @@ class Trial(NamedTuple):
 def sharpen(objective: Objective, point: Point, decrement: float, target: float) -> Point:
     """Moves on to float64 passes once the relative decrement is too fine for float32."""
     if max(decrement, target / 3) < SINGLE_GAP and objective.use_double():
-        return replace(point, noise=SINGLE_GAP)
+        return point._replace(noise=SINGLE_GAP)
     return point
 
 
 def search(
-    objective: Objective, start: Point, direction: Array, decrement: float, tilt: float | None = None
+    objective: Objective,
+    start: Point,
+    direction: Array,
+    decrement: float,
+    tilt: float | None = None,
 ) -> tuple[float, Point]:
     """A step that meets Wolfe's conditions, and the point there, which is the last evaluated.
 
@@ -47,8 +42,7 @@ def search(
     if tilt is None and decrement > 4 * start.value:  # the model foresees a negative objective
         step = 2 * start.value / decrement
     for trials in range(MOST_TRIALS if decrement > 0 else 0):
-        theta = start.theta + step * direction
-        point = Point(theta, *objective(theta))
+        point = objective(start.theta + (direction if step == 1 else step * direction))
         slope, rise = float(np.vdot(point.gradient, direction)), point.value - start.value
         if tilt is not None:
             slope, rise = slope + tilt, rise + step * tilt

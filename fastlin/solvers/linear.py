@@ -17,7 +17,12 @@ from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Problem
 
 # Epochs of coordinate descent that the solver taking over would match, roughly.
-PATIENCE = {loops.Loss.HINGE: 1500, loops.Loss.SQUARED_HINGE: 400, loops.Loss.LOGISTIC: 200, loops.Loss.MULTINOMIAL: 400}
+PATIENCE = {
+    loops.Loss.HINGE: 1500,
+    loops.Loss.SQUARED_HINGE: 400,
+    loops.Loss.LOGISTIC: 200,
+    loops.Loss.MULTINOMIAL: 400,
+}
 # Iterations after which a squared hinge is so stiff that it needs the exact line searches.
 SQUARED_HINGE_PATIENCE = 50
 
@@ -26,12 +31,12 @@ def solve(
     problem: Problem, start: Array | None, tol: float, monitor: Monitor
 ) -> tuple[Array, Outcome]:
     data = problem.data
-    if problem.C == np.inf:
+    if np.inf == problem.C:
         problem = replace(problem, l1_ratio=0.0)
     if not isinstance(data, Examples):
         return quasi_newton.solve(problem, start, tol, monitor)
     hinged = data.loss in (loops.Loss.HINGE, loops.Loss.SQUARED_HINGE)
-    smooth = not hinged or (data.loss == loops.Loss.SQUARED_HINGE and problem.C < np.inf)
+    smooth = not hinged or (data.loss == loops.Loss.SQUARED_HINGE and np.inf > problem.C)
     wide = is_wide(problem)
     if hinged and data.outputs > 1 and (wide or problem.l1_ratio or not smooth):
         return _each_output(solve, problem, start, tol, monitor)
@@ -72,7 +77,7 @@ def _by_lagrangian(
 def is_wide(problem: Problem) -> bool:
     """Whether there are too many features for a Gram matrix, which favours the dual."""
     shape = problem.data.shape
-    if problem.C == np.inf or not (shape.sparse or problem.data.loss == loops.Loss.HINGE):
+    if np.inf == problem.C or not (shape.sparse or problem.data.loss == loops.Loss.HINGE):
         return False
     if not shape.sparse:
         return shape.columns > max(shape.rows / 2, 200)
@@ -83,7 +88,11 @@ def is_wide(problem: Problem) -> bool:
 
 
 def _each_output(
-    solver: Callable[..., tuple[Array, Outcome]], problem: Problem[Examples], start: Array | None, tol: float, monitor: Monitor
+    solver: Callable[..., tuple[Array, Outcome]],
+    problem: Problem[Examples],
+    start: Array | None,
+    tol: float,
+    monitor: Monitor,
 ) -> tuple[Array, Outcome]:
     data, theta = problem.data, np.empty(problem.theta_shape)
 

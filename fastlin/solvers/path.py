@@ -19,10 +19,12 @@ class PathSolver:
         self._advance: Array | float = 0.0  # how fold 0 moved from the last C to this one
         self._shared: tuple[Objective, QuasiNewton] | None = None
 
-    def solve(self, fold: int, problem: Problem[Examples], monitor: Monitor) -> tuple[Array, Outcome]:
+    def solve(
+        self, fold: int, problem: Problem[Examples], monitor: Monitor
+    ) -> tuple[Array, Outcome]:
         last = self._solutions.get(fold, self._solutions.get(0))
         start = last if last is not None and last.shape == problem.theta_shape else None
-        if problem.l1_ratio or problem.C == np.inf:
+        if problem.l1_ratio or np.inf == problem.C:
             theta, outcome = linear.solve(problem, start, self.tol, monitor)
         elif linear.is_wide(problem):  # coordinate descent gains little from a start
             return linear.solve(problem, None, self.tol, monitor)

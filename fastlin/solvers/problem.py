@@ -1,7 +1,8 @@
 """A linear problem, penalty + C Σ loss, and its smooth part as a function of one array."""
 
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from functools import cached_property
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +12,6 @@ from fastlin.data.examples import Summable
 from fastlin.data.matrices import Array
 
 Data = TypeVar("Data", bound=Summable, covariant=True)
-
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,14 @@ class Problem(Generic[Data]):
         return max(200e6, self.data.shape.bytes / 4)
 
 
+class Point(NamedTuple):
+    theta: Array
+    value: float
+    gradient: Array
+    penalty: float  # its part in `value`
+    noise: float = 0.0  # relative error of `value`, if more than that of the passes to come
+
+
 class Objective:
     """Σ loss + ½ Σ ridge θ², which is the smooth part of the problem divided by C.
 
@@ -55,7 +63,7 @@ class Objective:
     def __init__(self, problem: Problem[Summable], columns: Survey, frame: Frame | None = None):
         self.problem, self.data, self.columns = problem, problem.data, columns
         self.ridge = problem.penalty_scales() ** 2 * ((1 - problem.l1_ratio) / problem.C)
-        self.scale = problem.C if problem.C < np.inf else problem.weight_unit
+        self.scale = problem.C if np.inf > problem.C else problem.weight_unit
         # Variance far below the penalty does not matter; a column never seen to vary might.
         self.spread = columns.variance + max(1 / (problem.C * self.data.shape.rows), 1e-150)
         if not columns.variance.all():
@@ -63,24 +71,33 @@ class Objective:
         self.frame = frame or self._choose_frame()
         self.passes = 0
 
-    def __call__(self, theta: Array) -> tuple[float, Array]:
+    @cached_property
+    def curvature_scales(self) -> tuple[Array, Array]:
+        """Per unit of the rows' curvature: each variable's usual share, and its rounding error."""
+        variances = np.ones(len(self.ridge))
+        variances[: len(self.spread)] = self.spread
+        floor = 1e-30 * variances
+        if not self.frame.exact_centre:  # subtracting the centre from sums cancels
+            floor[: len(self.spread)] += 1e-14 * self.frame.centre**2
+        return variances, floor
+
+    def __call__(self, theta: Array) -> Point:
         self.passes += 1
         value, gradient = self.data.evaluate(theta, self.frame)
         pull = self.ridge * theta
         gradient += pull
-        return value + float(np.vdot(pull, theta)) / 2, gradient
+        penalty = float(np.vdot(pull, theta)) / 2
+        return Point(theta, value + penalty, gradient, penalty)
 
-    def penalty(self, theta: Array) -> float:
-        return float(np.vdot(self.ridge * theta, theta)) / 2
-
-    def first_evaluation(self, theta: Array) -> tuple[float, Array]:
+    def first_evaluation(self, theta: Array) -> Point:
         """Doubles as the check of X: a NaN or a huge value anywhere shows in the gradient."""
-        value, gradient = self(theta)
-        if not (value < np.inf and np.abs(gradient).max() < 1e30 and self.data.farthest < 1e29):
+        point = self(theta)
+        steepness = np.vdot(point.gradient, point.gradient)
+        if not (point.value < np.inf and steepness < 1e60 and self.data.farthest < 1e29):
             self.data.check_values()
             if self.use_double():
                 return self(theta)
-        return value, gradient
+        return point
 
     def use_double(self) -> bool:
         """Switches to float64 passes. Returns False if they were in use already."""
@@ -120,7 +137,11 @@ class Objective:
         offset = (mean * mean / spread).max()
         can_centre = self.problem.free_intercept and not shape.sparse
         # Converting float64 blocks on the fly pays only where arithmetic outweighs memory traffic.
-        worthwhile = shape.single or self.data.outputs >= (5 if shape.sparse else 8) or (shape.sparse and shape.columns > 1e5)
+        worthwhile = (
+            shape.single
+            or self.data.outputs >= (5 if shape.sparse else 8)
+            or (shape.sparse and shape.columns > 1e5)
+        )
         single = bool(
             worthwhile
             and shape.entries * self.data.outputs > 1e5

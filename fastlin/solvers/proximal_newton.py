@@ -8,7 +8,7 @@ from fastlin.solvers.column_steps import ColumnSteps
 from fastlin.solvers.convergence import Convergence
 from fastlin.solvers.costs import Option, options, true_level
 from fastlin.solvers.gram_steps import GramSteps
-from fastlin.solvers.line_search import Point, search, sharpen
+from fastlin.solvers.line_search import search, sharpen
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Objective, Problem
 
@@ -20,11 +20,14 @@ def solve(
     problem: Problem[Examples], start: Array | None, tol: float, monitor: Monitor
 ) -> tuple[Array, Outcome]:
     objective = Objective(problem, problem.data.survey())
-    l1 = np.tile(problem.penalty_scales() * (problem.l1_ratio / problem.C), (problem.data.outputs, 1))
-    theta = objective.enter(start)
-    point = Point(theta, *objective.first_evaluation(theta))
+    l1 = np.tile(
+        problem.penalty_scales() * (problem.l1_ratio / problem.C), (problem.data.outputs, 1)
+    )
+    point = objective.first_evaluation(objective.enter(start))
     failures, smallest_gap, gram = 0, 1.0, _gram_option(problem)
-    convergence = Convergence(objective, tol, has_kinks=bool(gram and gram.passes <= AFFORDABLE_PASSES))
+    convergence = Convergence(
+        objective, tol, has_kinks=bool(gram and gram.passes <= AFFORDABLE_PASSES)
+    )
     steps: GramSteps | ColumnSteps | None = None
     while True:
         if gram and gram.passes <= max(AFFORDABLE_PASSES, 5 * objective.passes):
@@ -32,7 +35,7 @@ def solve(
         steps = steps or ColumnSteps(objective, l1)
         l1_term = float(np.vdot(l1, np.abs(point.theta)))
         value = point.value + l1_term
-        penalty = l1_term + objective.penalty(point.theta)
+        penalty = l1_term + point.penalty
         goal, complete = steps.minimise_model(point, monitor)
         direction = goal - point.theta
         tilt = float(np.vdot(l1, np.abs(goal) - np.abs(point.theta)))
@@ -55,12 +58,14 @@ def solve(
         else:
             failures += 1
             objective.use_double()
-            point = Point(point.theta, *objective(point.theta))
+            point = objective(point.theta)
     if stop is Stop.PRECISION:  # no step helps, whatever the last model promised
         gap = min(gap, smallest_gap)
     if gap <= target or (gap <= tol and stop is Stop.PRECISION):
         stop = None
-    return objective.leave(point.theta), Outcome(value * objective.scale, gap, monitor.iterations, stop)
+    return objective.leave(point.theta), Outcome(
+        value * objective.scale, gap, monitor.iterations, stop
+    )
 
 
 def _gram_option(problem: Problem[Examples]) -> Option | None:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,9 +11,9 @@ from fastlin.data.matrices import Array
 from fastlin.solvers.convergence import Convergence
 from fastlin.solvers.costs import CALL_COST, pass_cost
 from fastlin.solvers.curvature import Curvature
-from fastlin.solvers.line_search import Point, search, sharpen
+from fastlin.solvers.line_search import search, sharpen
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
-from fastlin.solvers.problem import Objective, Problem
+from fastlin.solvers.problem import Objective, Point, Problem
 
 DEFAULT_MAX_ITER = 5000
 MEMORY = 20
@@ -25,7 +26,9 @@ def solve(
     """After `patience` iterations it gives up, with Stop.PRECISION, unless it is nearly there."""
     objective = Objective(problem, problem.data.survey())
     theta = rough_start(objective, monitor) if start is None else objective.enter(start)
-    theta, outcome = QuasiNewton(objective, start is None).minimise(objective, theta, tol, monitor, patience)
+    theta, outcome = QuasiNewton(objective, start is None).minimise(
+        objective, theta, tol, monitor, patience
+    )
     return objective.leave(theta), outcome
 
 
@@ -47,6 +50,13 @@ def rough_start(objective: Objective, monitor: Monitor) -> Array:
     return QuasiNewton(smaller, True).minimise(smaller, theta, 3e-2, branch)[0]
 
 
+class Plan(NamedTuple):
+    direction: Array  # to the minimum of the quadratic model
+    decrement: float  # gᵀH⁻¹g
+    gap: float
+    target: float
+
+
 class QuasiNewton:
     """Keeps its curvature from one `minimise` to the next, which suits a run of like problems."""
 
@@ -55,6 +65,7 @@ class QuasiNewton:
         room = int(objective.problem.memory_allowance() / (2 * 16 * size))
         self.secants = loops.Secants(min(MEMORY, 2 + room), size)
         self.curvature = Curvature(objective, cold)
+        self.damping = self.curvature.sampling.damping
         self.age = 0  # passes since the curvature was refreshed
         self.stretch = 1.0  # corrects the size of the curvature estimate
 
@@ -65,27 +76,19 @@ class QuasiNewton:
             self.curvature.ready, self.secants.count = False, 0
 
     def minimise(
-        self, objective: Objective, theta: Array, tol: float, monitor: Monitor, patience: float = np.inf
+        self,
+        objective: Objective,
+        theta: Array,
+        tol: float,
+        monitor: Monitor,
+        patience: float = np.inf,
     ) -> tuple[Array, Outcome]:
         if self.curvature.softmax:
             theta = theta - theta.sum(axis=0) / len(theta)
-        point = Point(theta, *objective.first_evaluation(theta))
+        point, failures = objective.first_evaluation(theta), 0
         convergence = Convergence(objective, tol, objective.data.loss == loops.Loss.SQUARED_HINGE)
-        damping, failures = self.curvature.sampling.damping, 0
-        if not self.curvature.ready:
-            self._refresh(objective)
         while True:
-            penalty = objective.penalty(point.theta)
-            direction, decrement, gap, target = self._direction(point, convergence, penalty)
-            if gap <= 3 * target:
-                damping.lift()
-            if gap <= target:
-                doubtful = damping.in_use or (convergence.has_outliers and self.age > 0)
-            else:
-                doubtful = self._is_stale(objective, convergence, decrement)
-            if doubtful:
-                self._refresh(objective)
-                direction, decrement, gap, target = self._direction(point, convergence, penalty)
+            direction, decrement, gap, target = self._plan(objective, point, convergence)
             monitor.record(point.value * objective.scale, gap)
             given_up = failures > 2 or monitor.iterations > patience * (1 if gap > tol else 2)
             stop = monitor.halt(DEFAULT_MAX_ITER) or (Stop.PRECISION if given_up else None)
@@ -93,13 +96,14 @@ class QuasiNewton:
                 stop = Stop.UNBOUNDED
             if gap <= target or stop:
                 break
-
-            point = sharpen(objective, point, decrement / point.value, target)
-            passes = objective.passes
+            point, passes = (
+                sharpen(objective, point, decrement / point.value, target),
+                objective.passes,
+            )
             step, reached = search(objective, point, direction, decrement)
             self.age += objective.passes - passes
             convergence.stepped(decrement, step)
-            damping.adapt(step, step * decrement / point.value)
+            self.damping.adapt(step, step * decrement / point.value)
             if step:
                 self._learn(direction, step, point, reached)
                 point = reached
@@ -107,30 +111,53 @@ class QuasiNewton:
             else:  # start afresh, with everything as exact as it can be
                 failures += 1
                 objective.use_double()
-                point, self.secants.count = Point(point.theta, *objective(point.theta)), 0
-                self._refresh(objective)
-        if gap <= tol and stop is not Stop.UNBOUNDED and (gap <= target or (failures and patience == np.inf)):
+                point, self.secants.count, self.curvature.ready = objective(point.theta), 0, False
+        # Short of the target, rounding is an excuse only if no other solver is waiting.
+        good_enough = gap <= target or (gap <= tol and failures and patience == np.inf)
+        if good_enough and stop is not Stop.UNBOUNDED:
             stop = None
         return point.theta, Outcome(point.value * objective.scale, gap, monitor.iterations, stop)
 
-    def _direction(self, point: Point, convergence: Convergence, penalty: float) -> tuple[Array, float, float, float]:
-        """The step to the minimum of the model, the decrement gᵀH⁻¹g, the gap and its target."""
+    def _plan(self, objective: Objective, point: Point, convergence: Convergence) -> Plan:
+        """The next step, from curvature that is fresh enough for it and for the verdict."""
+        if not self.curvature.ready:
+            self._refresh(objective)
+        plan = self._direction(point, convergence)
+        if plan.gap <= 3 * plan.target:
+            self.damping.lift()
+        if plan.gap <= plan.target:
+            doubtful = self.damping.in_use or (convergence.has_outliers and self.age > 0)
+        else:
+            doubtful = self._is_stale(objective, convergence, plan.decrement)
+        if not doubtful:
+            return plan
+        self._refresh(objective)
+        return self._direction(point, convergence)
+
+    def _direction(self, point: Point, convergence: Convergence) -> Plan:
         direction = -point.gradient
-        self.secants.strip(direction)
+        if self.secants.count:
+            self.secants.strip(direction)
         direction = self.curvature.solve(direction)
         if self.stretch != 1:
             direction *= self.stretch
-        self.secants.restore(direction)
+        if self.secants.count:
+            self.secants.restore(direction)
         decrement = abs(float(np.vdot(direction, point.gradient)))
-        verdict = convergence.judge(decrement, point.value, penalty, self.curvature.is_hessian)
-        return direction, decrement, *verdict
+        verdict = convergence.judge(
+            decrement, point.value, point.penalty, self.curvature.is_hessian
+        )
+        return Plan(direction, decrement, *verdict)
 
     def _learn(self, direction: Array, step: float, before: Point, after: Point) -> None:
+        if self.curvature.is_trivial:  # plain Newton steps, then
+            self.curvature.ready = False
+            return
         self.secants.add(direction, step, before.gradient, after.gradient)
         if not self.curvature.is_hessian:
             change = after.gradient - before.gradient
             along = step * np.vdot(direction, change)
-            across = np.vdot(change, self.curvature.solve(change))
+            across = np.vdot(change, self.curvature.solve(change.copy()))
             if along > 0 and across > 0:
                 self.stretch = float(along / across)
 
@@ -154,4 +181,4 @@ class QuasiNewton:
 
 def _separates(objective: Objective, point: Point) -> bool:
     """A loss this small means that every row is on its own side, so larger weights do better."""
-    return objective.problem.C == np.inf and point.value < 1e-3 * objective.data.lightest
+    return np.inf == objective.problem.C and point.value < 1e-3 * objective.data.lightest

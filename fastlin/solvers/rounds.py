@@ -32,4 +32,6 @@ def plan_rounds(
     # The smaller problems need some of the cache too.
     cache_bytes = min(whole_matrix, cache_bytes * (0.8 if may_shrink else 1))
     effort = max(size * rows * min(entry_cost, 4), 4e6) if may_shrink else 2e7
-    return RoundPlan(size, entry_cost, cache_bytes, rows * cache_bytes / whole_matrix, may_shrink, effort)
+    return RoundPlan(
+        size, entry_cost, cache_bytes, rows * cache_bytes / whole_matrix, may_shrink, effort
+    )

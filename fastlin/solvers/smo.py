@@ -50,13 +50,19 @@ class Smo:
         """Accounts in the gradient of `targets` for a change of β on `rows` of X."""
         moved = np.flatnonzero(change)
         dual.gradient[targets] -= self.matrix.sums(
-            rows[moved], change[moved], dual.rows[targets], single, self.threads,
+            rows[moved],
+            change[moved],
+            dual.rows[targets],
+            single,
+            self.threads,
             self.monitor.out_of_time,
-        )  # fmt: skip
+        )
 
     def _error(self, dual: Dual) -> float:
         """About how much rounding has changed the violation."""
-        return self.matrix.rounding[self.single] * (self._aside + float(dual.beta @ dual.beta)) ** 0.5
+        return (
+            self.matrix.rounding[self.single] * (self._aside + float(dual.beta @ dual.beta)) ** 0.5
+        )
 
     def _descend(self, dual: Dual, tol: float, cache_bytes: float) -> None:
         count, state = len(dual.rows), None
@@ -68,26 +74,45 @@ class Smo:
             goal = max(tol - DOUBT * error, 0.4 * tol, error)
             if violation <= goal:
                 break
-            kept = _rows_that_matter(dual, violation) if plan.may_shrink and dual.beta.any() else None
+            kept = (
+                _rows_that_matter(dual, violation) if plan.may_shrink and dual.beta.any() else None
+            )
             if kept is not None:
-                if np.count_nonzero(dual.beta) > 0.8 * plan.cached_rows:  # the cache is better spent there
+                if (
+                    np.count_nonzero(dual.beta) > 0.8 * plan.cached_rows
+                ):  # the cache is better spent there
                     state = None
                 rough = 0.03 * violation if violation > 1 else 0.0
-                self._shrink(dual, kept, max(tol, rough), state, cache_bytes - plan.cache_bytes * bool(state))
+                self._shrink(
+                    dual, kept, max(tol, rough), state, cache_bytes - plan.cache_bytes * bool(state)
+                )
                 violation = dual.violation()
                 continue
             state = state or loops.Smo(
-                self.matrix.plan(self.single), self.matrix.X, dual.rows, dual.beta, dual.gradient,
-                dual.lower, dual.upper, plan.working_set, plan.entry_cost, plan.cache_bytes,
+                self.matrix.plan(self.single),
+                self.matrix.X,
+                dual.rows,
+                dual.beta,
+                dual.gradient,
+                dual.lower,
+                dual.upper,
+                plan.working_set,
+                plan.entry_cost,
+                plan.cache_bytes,
                 self.threads,
-            )  # fmt: skip
+            )
             violation = self._advance(state, dual, goal if error else 0.8 * tol, plan.effort)
             self._count_iteration(violation, count)
 
     def _shrink(
-        self, dual: Dual, kept: Array, tol: float, cached: loops.Smo | None, cache_bytes: float,
+        self,
+        dual: Dual,
+        kept: Array,
+        tol: float,
+        cached: loops.Smo | None,
+        cache_bytes: float,
         rest_in_single: bool = False,
-    ) -> None:  # fmt: skip
+    ) -> None:
         """Solves for the kept rows alone, then updates the rest: from `cached` rows if there are any."""
         if cached:
             cached.rest()
@@ -103,7 +128,9 @@ class Smo:
                 cached.assign(inside[moved[first:]], part.beta[moved[first:]])
         else:
             dual.beta[inside], dual.gradient[inside] = part.beta, part.gradient
-            self.update(dual, np.flatnonzero(~kept), part.rows, change, self.single or rest_in_single)
+            self.update(
+                dual, np.flatnonzero(~kept), part.rows, change, self.single or rest_in_single
+            )
 
     def _advance(self, state: loops.Smo, dual: Dual, goal: float, effort: float) -> float:
         beta, gradient, updates = dual.beta.copy(), dual.gradient.copy(), state.updates

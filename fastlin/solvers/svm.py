@@ -52,7 +52,13 @@ class Solver:
         signs, kept = full.signs, ~held_out
         if len(np.unique(signs[kept])) < 2:
             return np.full(np.count_nonzero(held_out), signs[kept].sum().clip(-1, 1))
-        dual = Dual(full.rows, signs, full.beta * kept, full.gradient.copy(), *np.where(kept, (full.lower, full.upper), 0.0))
+        dual = Dual(
+            full.rows,
+            signs,
+            full.beta * kept,
+            full.gradient.copy(),
+            *np.where(kept, (full.lower, full.upper), 0.0),
+        )
         if self.matrix.kind == loops.KernelKind.LINEAR:
             refit = self.solve(full.rows[kept], signs[kept], costs[kept])[0]
             w = self._weights(refit)
@@ -77,7 +83,7 @@ class Solver:
         X, places = _own_rows(self.matrix.X, rows)
         C = float(costs.max())
         labels, weights = np.zeros(X.rows, np.int32), np.zeros(X.rows)
-        labels[places], weights[places] = signs > 0, costs / C if C < np.inf else 1
+        labels[places], weights[places] = signs > 0, costs / C if np.inf > C else 1
         problem = Problem(Examples(X, labels, loops.Loss.HINGE, 1, self.threads, weights), C, True)
         dual, gap, start = Dual.at_zero(rows, signs, costs), 1e-5, None
 

@@ -43,7 +43,9 @@ def spread_examples(
         raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
     rows, room = rows.map(_checked), HELD_SHARE * cluster_memory()
     held = 8 * sum(lengths) * X.shape[1] < room
-    weights = [] if sample_weight is None else [column_blocks(sample_weight, "sample_weight", lengths)]
+    weights = (
+        [] if sample_weight is None else [column_blocks(sample_weight, "sample_weight", lengths)]
+    )
     labels = column_blocks(y, "y", lengths).map(_read_labels, *weights).persist()
     rows = rows.persist() if held else rows
     summaries = rows.map(_summarise, labels).compute()
@@ -58,18 +60,22 @@ def spread_examples(
     return layout, SpreadExamples(
         rows.persist() if not held and shape.bytes < room else rows,
         labels.map(partial(_renumber, layout)).persist(),
-        layout.loss, layout.outputs, layout.boosts, thread_count(settings.budget.n_jobs), shape,
+        layout.loss,
+        layout.outputs,
+        layout.boosts,
+        thread_count(settings.budget.n_jobs),
+        shape,
         (totals * own_weights)[classes.present],
         min(summary.lightest for summary in summaries) * own_weights[classes.present].min(),
         _whole_survey(summaries),
-    )  # fmt: skip
+    )
 
 
 def _refuse_unsupported(settings: LinearSettings) -> None:
     for unsupported, what in (
-        (settings.l1_ratio and settings.C < np.inf, "An L1 or elastic-net penalty (l1_ratio > 0)"),
+        (settings.l1_ratio and np.inf > settings.C, "An L1 or elastic-net penalty (l1_ratio > 0)"),
         (settings.loss == "hinge", "loss='hinge'"),
-        (settings.loss == "squared_hinge" and settings.C == np.inf, "The hard margin (C=inf)"),
+        (settings.loss == "squared_hinge" and np.inf == settings.C, "The hard margin (C=inf)"),
         (settings.gradient_descent, "solver='gd'"),
     ):
         if unsupported:
@@ -88,10 +94,14 @@ def _summarise(block: Any, labelled: tuple[Array, Array, Array | None]) -> Summa
     X, (names, codes, weights) = as_matrix(block), labelled
     totals = class_totals(codes, weights, len(names))
     lightest = 1.0 if weights is None else weights[weights > 0].min(initial=np.inf)
-    return Summary(Shape.of(X), names, totals, lightest, survey(X, weights) if totals.any() else None)
+    return Summary(
+        Shape.of(X), names, totals, lightest, survey(X, weights) if totals.any() else None
+    )
 
 
-def _renumber(layout: Layout, labelled: tuple[Array, Array, Array | None]) -> tuple[Array, Array | None]:
+def _renumber(
+    layout: Layout, labelled: tuple[Array, Array, Array | None]
+) -> tuple[Array, Array | None]:
     names, codes, weights = labelled
     return layout.weigh(layout.classes.names.searchsorted(names).astype(np.int32)[codes], weights)
 
@@ -101,10 +111,12 @@ def _whole_shape(summaries: list[Summary]) -> Shape:
     if len({shape.columns for shape in shapes}) > 1:
         raise ValueError("The blocks of X do not all have the same number of features.")
     return Shape(
-        sum(shape.rows for shape in shapes), shapes[0].columns,
-        sum(shape.entries for shape in shapes), any(shape.sparse for shape in shapes),
+        sum(shape.rows for shape in shapes),
+        shapes[0].columns,
+        sum(shape.entries for shape in shapes),
+        any(shape.sparse for shape in shapes),
         all(shape.single for shape in shapes),
-    )  # fmt: skip
+    )
 
 
 def _whole_survey(summaries: list[Summary]) -> Survey:
@@ -113,4 +125,6 @@ def _whole_survey(summaries: list[Summary]) -> Survey:
     means = np.array([columns.mean for columns in surveys])
     mean = means[0] + np.average(means - means[0], 0, weights)  # exact for a constant column
     variances = np.array([columns.variance for columns in surveys]) + (means - mean) ** 2
-    return Survey(mean, np.average(variances, 0, weights), max(columns.tails for columns in surveys))
+    return Survey(
+        mean, np.average(variances, 0, weights), max(columns.tails for columns in surveys)
+    )

@@ -44,7 +44,8 @@ def train_kernel(
     labels = read_labels(y, matrix.rows, sample_weight, settings.class_weight)
     k, threads = len(labels.classes.names), thread_count(settings.budget.n_jobs)
     require_memory(
-        k * (500.0 * k + 30 * matrix.rows) + (8.0 * k * k * (settings.kernel == "linear") + 100) * matrix.columns,
+        k * (500.0 * k + 30 * matrix.rows)
+        + (8.0 * k * k * (settings.kernel == "linear") + 100) * matrix.columns,
         f"An SVM for {k:,} classes on {matrix.rows:,} rows of {matrix.columns:,} features",
     )
     counts = labels.classes.renumber(labels.codes, labels.sample_weight, apply_own=False)[1]
@@ -52,7 +53,9 @@ def train_kernel(
     kernels = KernelMatrix(kernel, matrix, threads, counts)
     work = matrix.entries * 10.0 if settings.kernel == "linear" else min(matrix.rows, 1e6)
     (pairs, outcomes), history = run(
-        settings.budget, work, lambda monitor: _solve_pairs(kernels, labels, settings, threads, monitor)
+        settings.budget,
+        work,
+        lambda monitor: _solve_pairs(kernels, labels, settings, threads, monitor),
     )
     model = _assemble(pairs, labels, kernel, features, settings)
     if settings.kernel == "linear":
@@ -60,10 +63,16 @@ def train_kernel(
     model.feature_names = feature_names_of(X)
     outcome = Outcome.total(outcomes)
     return Fit(
-        model, outcome.objective, outcome.gap, outcome.stop is None, outcome.iterations, history,
-        shortfall(outcome, settings.tol, VIOLATION), labels.classes.weights,
+        model,
+        outcome.objective,
+        outcome.gap,
+        outcome.stop is None,
+        outcome.iterations,
+        history,
+        shortfall(outcome, settings.tol, VIOLATION),
+        labels.classes.weights,
         np.array([outcome.iterations for outcome in outcomes], np.int32),
-    )  # fmt: skip
+    )
 
 
 def read_features(X: Any, settings: KernelSettings) -> tuple[Any, Matrix]:
@@ -115,12 +124,18 @@ def _solve_pairs(
         np.random.default_rng(settings.budget.seed).shuffle(order)
     order = order[np.argsort(codes[order].astype(np.uint16 if k < 65536 else int), kind="stable")]
     members = np.split(order, np.searchsorted(codes[order], np.arange(1, k)))
-    folds = stratified_folds(codes[order], CALIBRATION_FOLDS, settings.budget.seed) if settings.probability else None
+    folds = (
+        stratified_folds(codes[order], CALIBRATION_FOLDS, settings.budget.seed)
+        if settings.probability
+        else None
+    )
     fold_of = np.zeros(len(codes), np.int8)
     if folds is not None:
         fold_of[order] = folds
 
-    def solve_pair(pair: tuple[int, int], branch: Monitor, own_threads: int) -> tuple[Pair, Outcome]:
+    def solve_pair(
+        pair: tuple[int, int], branch: Monitor, own_threads: int
+    ) -> tuple[Pair, Outcome]:
         first, second = pair
         if not (present[first] and present[second]):
             bias = float(present[first]) - float(present[second])
@@ -137,7 +152,9 @@ def _solve_pairs(
             scores = np.empty(len(rows))
             for fold in np.unique(fold_of[rows]):
                 held_out = fold_of[rows] == fold
-                rough = replace(solver, tol=max(settings.tol, CALIBRATION_TOL), monitor=branch.branch())
+                rough = replace(
+                    solver, tol=max(settings.tol, CALIBRATION_TOL), monitor=branch.branch()
+                )
                 scores[held_out] = rough.held_out_scores(dual, costs, held_out)
             solved = replace(solved, sigmoid=fit_sigmoid(scores, signs, weights[rows]))
         return solved, outcome
@@ -171,8 +188,14 @@ def _assemble(
         items = list(features)
         vectors = [items[row] for row in support]
     return KernelModel(
-        labels.classes.names, kernel, vectors, support.astype(np.int32),
-        np.bincount(codes[support], minlength=k).astype(np.int32), dual_coef,
-        np.array([pair.bias for pair in pairs]), np.shape(features)[-1], bool(settings.break_ties),
+        labels.classes.names,
+        kernel,
+        vectors,
+        support.astype(np.int32),
+        np.bincount(codes[support], minlength=k).astype(np.int32),
+        dual_coef,
+        np.array([pair.bias for pair in pairs]),
+        np.shape(features)[-1],
+        bool(settings.break_ties),
         np.array([pair.sigmoid for pair in pairs]) if settings.probability else None,
-    )  # fmt: skip
+    )

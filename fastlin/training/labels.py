@@ -20,7 +20,9 @@ class Classes:
         """Which classes take part in the fit."""
         return self.weights * self.totals > 0
 
-    def renumber(self, codes: Array, weights: Array | None, apply_own: bool = True) -> tuple[Array, Array | None]:
+    def renumber(
+        self, codes: Array, weights: Array | None, apply_own: bool = True
+    ) -> tuple[Array, Array | None]:
         """Each row's number among the present classes, and its weight times that of its class."""
         present = self.present
         factors = np.where(present, self.weights if apply_own else 1.0, 0.0)
@@ -41,7 +43,9 @@ class Labels:
 def read_labels(y: Any, rows: int, sample_weight: Any, class_weight: Any) -> Labels:
     names, codes = encode(as_labels(y, rows))
     weights = as_weights(sample_weight, rows)
-    return Labels(weigh_classes(names, class_totals(codes, weights, len(names)), class_weight), codes, weights)
+    return Labels(
+        weigh_classes(names, class_totals(codes, weights, len(names)), class_weight), codes, weights
+    )
 
 
 def as_labels(y: Any, rows: int) -> Array:
@@ -88,7 +92,9 @@ def encode(y: Array) -> tuple[Array, Array]:
     try:
         names, codes = _encode_objects(y) if y.dtype.kind in "OT" else _encode_values(y)
     except TypeError:
-        raise ValueError("Unknown label type: y mixes kinds of labels, or has missing ones.") from None
+        raise ValueError(
+            "Unknown label type: y mixes kinds of labels, or has missing ones."
+        ) from None
     if names.dtype.kind == "O" and not all(isinstance(name, str) for name in names):
         names = np.array(names.tolist())
         if names.dtype.kind not in "biuf" or names.ndim != 1:

@@ -25,7 +25,9 @@ class Layout:
         self.present = classes.present
         k = np.count_nonzero(self.present)
         softmax = settings.loss == "softmax" or (settings.loss == "logistic" and k > 2)
-        self.loss = loops.Loss.MULTINOMIAL if softmax else HINGES.get(settings.loss, loops.Loss.LOGISTIC)
+        self.loss = (
+            loops.Loss.MULTINOMIAL if softmax else HINGES.get(settings.loss, loops.Loss.LOGISTIC)
+        )
         self.outputs = k if softmax or k > 2 else 1
         self.lines = 1 if len(self.present) == 2 and not softmax else len(self.present)
         # As in LIBLINEAR, one-vs-rest weighs a class only in its own problem.
@@ -38,17 +40,23 @@ class Layout:
         labels, weights = self.classes.renumber(codes, sample_weight, self.boosts is None)
         return labels, None if weights is None else weights / self.weight_unit
 
-    def examples(self, X: Matrix, codes: Array, sample_weight: Array | None, threads: int) -> Examples:
+    def examples(
+        self, X: Matrix, codes: Array, sample_weight: Array | None, threads: int
+    ) -> Examples:
         labels, weights = self.weigh(codes, sample_weight)
         return Examples(X, labels, self.loss, self.outputs, threads, weights, self.boosts)
 
     def problem(self, data: Summable) -> Problem:
         settings = self.settings
         return Problem(
-            data, float(settings.C) * self.weight_unit, bool(settings.fit_intercept),
-            settings.intercept_scaling, float(settings.l1_ratio), settings.budget.seed,
+            data,
+            float(settings.C) * self.weight_unit,
+            bool(settings.fit_intercept),
+            settings.intercept_scaling,
+            float(settings.l1_ratio),
+            settings.budget.seed,
             self.weight_unit,
-        )  # fmt: skip
+        )
 
     def require_memory(self, rows: int, columns: int) -> None:
         k = len(self.present)
@@ -63,12 +71,16 @@ class Layout:
         intercept = theta[:, -1].copy() if has_intercept else np.zeros(len(theta))
         if self.lines != self.outputs:  # some class had no weight
             halves = np.array([[-0.5], [0.5]]) * (1 if self.loss == loops.Loss.LOGISTIC else 2)
-            solved, offsets = (coef, intercept) if self.outputs > 1 else (halves * coef, halves[:, 0] * intercept)
+            solved, offsets = (
+                (coef, intercept) if self.outputs > 1 else (halves * coef, halves[:, 0] * intercept)
+            )
             coef, intercept = np.zeros((self.lines, coef.shape[1])), np.full(self.lines, LEFT_OUT)
             coef[self.present], intercept[self.present] = solved, offsets
         elif coef.size < 1e6 or not theta.flags.f_contiguous:
             coef = np.ascontiguousarray(coef)
-        link = "none" if self.settings.loss in HINGES else "softmax" if self.lines > 1 else "logistic"
+        link = (
+            "none" if self.settings.loss in HINGES else "softmax" if self.lines > 1 else "logistic"
+        )
         return LinearModel(self.classes.names, coef, intercept, link, feature_names_of(X))
 
     def theta(self, model: LinearModel, columns: int) -> Array:
@@ -78,7 +90,9 @@ class Layout:
                 f"warm_start needs coef_ of shape {(self.lines, columns)}, but it has "
                 f"{model.coef.shape}. Set warm_start=False for data with other features or classes."
             )
-        theta = np.column_stack([model.coef, np.where(model.intercept == LEFT_OUT, 0, model.intercept)])
+        theta = np.column_stack(
+            [model.coef, np.where(model.intercept == LEFT_OUT, 0, model.intercept)]
+        )
         if not np.isfinite(theta).all():
             raise ValueError("warm_start needs finite coef_ and intercept_.")
         if self.lines != self.outputs:

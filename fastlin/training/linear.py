@@ -18,9 +18,12 @@ GAP = "the relative gap to the optimum"
 
 
 def train_linear(
-    X: Any, y: Any, settings: LinearSettings, sample_weight: Any = None,
+    X: Any,
+    y: Any,
+    settings: LinearSettings,
+    sample_weight: Any = None,
     start: LinearModel | None = None,
-) -> Fit[LinearModel]:  # fmt: skip
+) -> Fit[LinearModel]:
     if is_dask(X):
         from fastlin.training.distributed import spread_examples
 
@@ -31,7 +34,9 @@ def train_linear(
     layout = Layout(labels.classes, settings, matrix.rows)
     layout.require_memory(matrix.rows, matrix.columns)
     threads = thread_count(settings.budget.n_jobs)
-    return train_on(layout, layout.examples(matrix, labels.codes, labels.sample_weight, threads), X, start)
+    return train_on(
+        layout, layout.examples(matrix, labels.codes, labels.sample_weight, threads), X, start
+    )
 
 
 def train_on(layout: Layout, data: Summable, X: Any, start: LinearModel | None) -> Fit[LinearModel]:
@@ -45,8 +50,16 @@ def train_on(layout: Layout, data: Summable, X: Any, start: LinearModel | None) 
         descent = descend(problem, first, settings.learning_rate, tol, monitor)
         return descent.theta, descent.outcome, descent.warning
 
-    (theta, outcome, warning), history = run(settings.budget, data.shape.entries * data.outputs, solve)
+    (theta, outcome, warning), history = run(
+        settings.budget, data.shape.entries * data.outputs, solve
+    )
     return Fit(
-        layout.model(theta, X), outcome.objective, outcome.gap, outcome.stop is None,
-        outcome.iterations, history, warning or shortfall(outcome, tol, GAP), layout.classes.weights,
-    )  # fmt: skip
+        layout.model(theta, X),
+        outcome.objective,
+        outcome.gap,
+        outcome.stop is None,
+        outcome.iterations,
+        history,
+        warning or shortfall(outcome, tol, GAP),
+        layout.classes.weights,
+    )

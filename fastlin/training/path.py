@@ -65,7 +65,9 @@ class CrossValidation:
             return outcomes
 
         outcomes, _ = run(settings.budget, X.entries * self.layout.outputs, solve_all)
-        return Paths(coefficients, iterations, shortfall(Outcome.total(outcomes), settings.tolerance, GAP))
+        return Paths(
+            coefficients, iterations, shortfall(Outcome.total(outcomes), settings.tolerance, GAP)
+        )
 
     def model(self, coefficients: Array) -> LinearModel:
         link = "softmax" if len(coefficients) > 1 else "logistic"
@@ -76,7 +78,10 @@ class CrossValidation:
         """The mean over the rows, for each of a stack of models."""
         weights = self.labels.sample_weight
         weights = np.ones(len(rows)) if weights is None else weights[rows]
-        totals, step = np.zeros(len(coefficients)), int(1e6 * self.X.rows / (self.X.entries + self.X.rows)) + 1
+        totals, step = (
+            np.zeros(len(coefficients)),
+            int(1e6 * self.X.rows / (self.X.entries + self.X.rows)) + 1,
+        )
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
             X, own = self.X.source[some], (np.arange(len(some)), self.labels.codes[some])
@@ -95,4 +100,6 @@ class CrossValidation:
     def _layout(self, labels: Labels) -> Layout:
         names = labels.classes.names
         totals = class_totals(labels.codes, labels.sample_weight, len(names))
-        return Layout(weigh_classes(names, totals, self.settings.class_weight), self.settings, self.X.rows)
+        return Layout(
+            weigh_classes(names, totals, self.settings.class_weight), self.settings, self.X.rows
+        )

@@ -42,11 +42,13 @@ def require_at_least_zero(name: str, value: Any, optional: bool = False) -> None
 
 
 def require_count(name: str, value: Any) -> None:
-    require(is_whole(value) and 0 <= value < 2**62, name, "a whole number that is not negative", value)
+    require(
+        is_whole(value) and 0 <= value < 2**62, name, "a whole number that is not negative", value
+    )
 
 
 def _require_shared(C: Any, class_weight: Any) -> None:
-    holds = is_number(C) and (1e-100 <= C <= 1e100 or C == inf)
+    holds = is_number(C) and (1e-100 <= C <= 1e100 or inf == C)
     require(holds, "C", "a positive number from 1e-100 to 1e100, or inf", C)
     if class_weight is not None and not isinstance(class_weight, dict):
         holds = isinstance(class_weight, str) and class_weight == "balanced"
@@ -68,7 +70,9 @@ class Budget:
             require_at_least_zero("max_time", self.max_time, optional=True)
         holds = self.n_jobs is None or (is_whole(self.n_jobs) and self.n_jobs != 0)
         require(holds, "n_jobs", "None or a whole number other than 0", self.n_jobs)
-        require(is_whole(self.seed) and 0 <= self.seed < 2**32, "The seed", "in [0, 2³²)", self.seed)
+        require(
+            is_whole(self.seed) and 0 <= self.seed < 2**32, "The seed", "in [0, 2³²)", self.seed
+        )
 
 
 @dataclass(frozen=True)
