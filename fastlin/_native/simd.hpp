@@ -126,6 +126,7 @@ template <class T> ALWAYS_INLINE void store(T* p, vec<T> a) {
 template <class T> ALWAYS_INLINE mask<T> first_lanes(T count) { return count_from(T(0)) < count; }
 
 template <class T> ALWAYS_INLINE vec<T> load_first(const T* p, int count) {
+    if (__builtin_constant_p(count) && count == LANES<T>) return load(p);
 #if defined(__AVX512F__)
     if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps((1u << count) - 1, p);
     else return _mm512_maskz_loadu_pd((1u << count) - 1, p);
@@ -141,11 +142,11 @@ template <class T> ALWAYS_INLINE vec<T> load_first(const T* p, int count) {
 }
 
 template <class T> ALWAYS_INLINE void store_first(T* p, vec<T> a, int count) {
+    if (count == LANES<T>) return store(p, a);  // a masked store is slow to read back
 #if defined(__AVX512F__)
     if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(p, (1u << count) - 1, a.v);
     else _mm512_mask_storeu_pd(p, (1u << count) - 1, a.v);
 #else
-    if (count == LANES<T>) return store(p, a);
     for (int i = 0; i < LANES<T> - 1; ++i) if (i < count) p[i] = a.v[i];
 #endif
 }

@@ -47,26 +47,24 @@ def svm_smo(
     if abs(signs.sum()) == len(signs):
         raise ValueError("y holds only one class, and an SVM needs both −1 and 1.")
     order = np.random.default_rng(0).permutation(len(signs))
-    dual, threads = Dual.at_zero(order, signs[order], np.full(len(order), float(C))), thread_count()
+    dual = Dual.at_zero(order, signs[order], np.full(len(order), float(C)))
+    smo = Smo(matrix, dual, settings.cache_size * 2**20, thread_count())
 
-    def solve(monitor: Monitor) -> tuple[Outcome, int]:
-        smo = Smo(matrix, settings.cache_size * 2**20, threads, monitor)
-        outcome = smo.solve(dual, tol)
-        dual.gradient[:] = dual.signs  # the margins are wanted to full precision
-        smo.update(dual, np.arange(len(order)), order, dual.beta, single=False)
-        return outcome, smo.updates
+    def solve(monitor: Monitor) -> Outcome:
+        outcome = smo.solve(tol, monitor)
+        smo.recompute(np.arange(len(order)))  # the margins are wanted to full precision
+        return outcome
 
-    (outcome, updates), _ = run(settings.budget, min(len(order), 1e6), solve)
+    outcome, _ = run(settings.budget, min(len(order), 1e6), solve)
     if warning := shortfall(outcome, tol, VIOLATION):
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
-    dual, w = dual.take(np.argsort(order)), None
-    b = dual.bias()
-    margins = 1 - signs * (dual.gradient - b)
+    dual = dual.take(np.argsort(order))
+    alpha, b, w = np.abs(dual.beta), dual.bias(), None
     if kernel == "linear":
-        w = loops.weighted_sum(matrix.X, dual.beta, matrix.centre, threads)
+        w = loops.weighted_sum(matrix.X, dual.beta, matrix.centre, thread_count())
         b -= float((w * matrix.centre).sum())
-    alpha = np.abs(dual.beta)
-    return SMOResult(alpha, b, w, np.flatnonzero(alpha), margins, dual.objective(), updates)
+    support = np.flatnonzero(alpha)
+    return SMOResult(alpha, b, w, support, dual.margins(), dual.objective(), smo.updates)
 
 
 def svm_dual(

@@ -14,6 +14,13 @@ from fastlin.solvers.problem import Problem
 FINEST_TOL = 1e-8  # what float32 weights can vouch for
 CALL_WORK = 2e7  # entries × outputs in one compiled call
 EPOCHS_PER_ITERATION = 8
+# Epochs that the solver taking over would match, roughly.
+PATIENCE = {
+    loops.Loss.HINGE: 1500,
+    loops.Loss.SQUARED_HINGE: 400,
+    loops.Loss.LOGISTIC: 200,
+    loops.Loss.MULTINOMIAL: 400,
+}
 
 
 class DualDescent:
@@ -44,7 +51,11 @@ class DualDescent:
     @property
     def is_promising(self) -> bool:
         """Unscaled columns make rows nearly parallel, and then each step undoes the last."""
-        return 1e-20 < self.norms.max() < 1e20 and self.problem.C > 1e-20 and self.stiffness < 1e8
+        return (
+            1e-20 < float(self.norms.max()) < 1e20
+            and self.problem.C > 1e-20
+            and self.stiffness < 1e8
+        )
 
     @property
     def theta(self) -> Array:
@@ -56,9 +67,9 @@ class DualDescent:
             theta[-1] -= theta[-1].mean()
         return theta.T
 
-    def run(self, tol: float, monitor: Monitor, patience: float) -> Outcome:
-        """Gives up if the gap's decline so far foretells more than `patience` epochs in all."""
-        target, epochs = max(tol, FINEST_TOL), 0.0
+    def run(self, tol: float, monitor: Monitor) -> Outcome:
+        """Gives up if the gap's decline so far foretells more epochs than are worthwhile."""
+        target, epochs, patience = max(tol, FINEST_TOL), 0.0, PATIENCE[self.data.loss]
         gap_per_gain, dual_value, last_gap = 0.3, 0.0, 1.0
         while True:
             # Checks cost a pass, so wait until an epoch's gain suggests that one will succeed.

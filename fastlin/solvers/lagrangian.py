@@ -13,15 +13,12 @@ from fastlin.data.columns import Survey
 from fastlin.data.examples import Examples, Sample
 from fastlin.data.matrices import Array, scores
 from fastlin.solvers.factors import Factors
-from fastlin.solvers.monitor import Monitor, Outcome, Stop
+from fastlin.solvers.monitor import INSEPARABLE, Monitor, Outcome, Stop
 from fastlin.solvers.problem import Problem
 
 DEFAULT_MAX_ITER = 200
 MOST_NEWTON_STEPS = 60  # in one outer step
 THINNING = 11
-INSEPARABLE = (
-    "The classes are not separable, so C=inf (the hard margin) has no solution. Use a finite C."
-)
 
 
 class Lagrangian:

@@ -16,13 +16,6 @@ from fastlin.solvers.lagrangian import Lagrangian
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.problem import Problem
 
-# Epochs of coordinate descent that the solver taking over would match, roughly.
-PATIENCE = {
-    loops.Loss.HINGE: 1500,
-    loops.Loss.SQUARED_HINGE: 400,
-    loops.Loss.LOGISTIC: 200,
-    loops.Loss.MULTINOMIAL: 400,
-}
 # Iterations after which a squared hinge is so stiff that it needs the exact line searches.
 SQUARED_HINGE_PATIENCE = 50
 
@@ -60,7 +53,7 @@ def _by_dual_descent(
     """No θ if it got nowhere."""
     descent, outcome = DualDescent(problem), Outcome(np.inf, 1.0, 0, Stop.PRECISION)
     if descent.is_promising:
-        outcome = descent.run(tol, monitor, PATIENCE[problem.data.loss])
+        outcome = descent.run(tol, monitor)
     if outcome.stop is not Stop.PRECISION:
         return descent.theta, outcome
     return np.ascontiguousarray(descent.theta) if outcome.gap < 0.5 else None, outcome

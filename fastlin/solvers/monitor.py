@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Sequence
-from copy import copy
 from dataclasses import dataclass
 from enum import Enum
 from time import perf_counter
@@ -14,6 +13,9 @@ from fastlin._native.threads import run_each
 from fastlin.data.matrices import Array
 
 HISTORY = np.dtype([("iteration", int), ("seconds", float), ("objective", float), ("gap", float)])
+INSEPARABLE = (
+    "The classes are not separable, so C=inf (the hard margin) has no solution. Use a finite C."
+)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -98,10 +100,12 @@ class Monitor:
             raise Abandoned
         return perf_counter() > self._deadline
 
-    def branch(self) -> "Monitor":
+    def branch(self, max_iter: int | None = None) -> "Monitor":
         """For a sub-problem: its own iterations and history, under the same clock and bar."""
-        branch = copy(self)
-        branch.iterations, branch._records = 0, []
+        branch = Monitor.__new__(Monitor)
+        vars(branch).update(vars(self), iterations=0, _records=[])
+        if max_iter is not None:
+            branch.max_iter = max_iter
         return branch
 
     def solve_each(

@@ -44,8 +44,7 @@ def rough_start(objective: Objective, monitor: Monitor) -> Array:
     # A start that overfits its few rows is worse than none, so they get a firm penalty.
     C = min(problem.C, 1e3) * min(1.0, rows_per_variable / 40)
     rough = replace(problem, data=thinned, C=C, l1_ratio=0.0)
-    smaller, branch = Objective(rough, objective.columns, objective.frame), monitor.branch()
-    branch.max_iter = 15
+    smaller, branch = Objective(rough, objective.columns, objective.frame), monitor.branch(15)
     theta = rough_start(smaller, monitor)
     return QuasiNewton(smaller, True).minimise(smaller, theta, 3e-2, branch)[0]
 

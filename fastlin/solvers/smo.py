@@ -6,12 +6,10 @@ kind, after which the gradient of those set aside is brought up to date and all 
 
 import numpy as np
 
-from fastlin._native import loops
-from fastlin.data.kernels import CALL_EFFORT, KernelMatrix
+from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array
-from fastlin.solvers.lagrangian import INSEPARABLE
-from fastlin.solvers.monitor import Monitor, Outcome, Stop
-from fastlin.solvers.rounds import SMALL, plan_rounds
+from fastlin.solvers.monitor import INSEPARABLE, Monitor, Outcome, Stop
+from fastlin.solvers.rounds import SMALL, Rounds
 from fastlin.solvers.svm_dual import Dual
 
 DEFAULT_MAX_ITER = 1000
@@ -19,130 +17,101 @@ DOUBT = 10  # how many times their usual size float32 errors are taken to reach 
 
 
 class Smo:
-    def __init__(self, matrix: KernelMatrix, cache_bytes: float, threads: int, monitor: Monitor):
-        self.matrix, self.cache_bytes = matrix, cache_bytes
-        self.threads, self.monitor = threads, monitor
-        self.single = matrix.rounding[True] < 1e-4
-        self.stop: Stop | None = None
-        self.updates = 0
-        self._milestone = np.inf, 0  # the violation and updates when the last iteration ended
-        self._aside = 0.0  # ‖β‖² of the rows set aside
+    """Improves `dual` in place. After a change of its bounds and a `move`, it can solve again."""
 
-    def solve(self, dual: Dual, tol: float) -> Outcome:
-        """Improves `dual` in place until its violation, recomputed exactly, is within `tol`."""
+    def __init__(self, matrix: KernelMatrix, dual: Dual, cache_bytes: float, threads: int) -> None:
+        self.matrix, self.dual, self.cache_bytes, self.threads = matrix, dual, cache_bytes, threads
         self.hard = bool(dual.upper.max() == np.inf)
-        self.single = self.single and not self.hard and len(dual.rows) > SMALL
+        single = matrix.rounding[True] < 1e-4 and not self.hard and len(dual.rows) > SMALL
+        self.outermost = Rounds(matrix, dual, single, cache_bytes, threads)
+        self.updates = 0
+
+    def solve(self, tol: float, monitor: Monitor) -> Outcome:
+        """Ends when the violation, recomputed exactly, is within `tol`."""
+        dual, self.monitor, self.single = self.dual, monitor, self.outermost.single
+        self.stop = Stop.MAX_TIME if monitor.out_of_time() else None
         self.objective = dual.objective()
-        self.stop = Stop.MAX_TIME if self.monitor.out_of_time() else None
-        self._descend(dual, tol, self.cache_bytes)
+        self._milestone = np.inf, self.updates  # the violation and updates at the last iteration
+        self._aside = 0.0  # ‖β‖² of the rows set aside
+        self._descend(self.outermost, tol, self.cache_bytes)
         if self.single and self.stop in (None, Stop.PRECISION):
-            self._confirm_in_double(dual, tol)
+            self._confirm_in_double(tol)
         objective, violation, error = dual.objective(), dual.violation(), self._error(dual)
         stop = None if violation + error <= tol else self.stop or Stop.PRECISION
-        out_of_budget = stop is Stop.MAX_TIME or self.monitor.max_iter is not None
-        if self.hard and stop and not out_of_budget:
-            if (dual.signs * (dual.gradient - dual.bias())).max() >= 1:
-                raise ValueError(INSEPARABLE)
-        self.monitor.record(objective, violation)
-        return Outcome(objective, max(violation, error), self.monitor.iterations, stop)
+        gave_up = stop not in (None, Stop.MAX_TIME) and monitor.max_iter is None
+        if self.hard and gave_up and dual.margins().min() <= 0:
+            raise ValueError(INSEPARABLE)
+        monitor.record(objective, violation)
+        return Outcome(objective, max(violation, error), monitor.iterations, stop)
 
-    def update(self, dual: Dual, targets: Array, rows: Array, change: Array, single: bool) -> None:
-        """Accounts in the gradient of `targets` for a change of β on `rows` of X."""
-        moved = np.flatnonzero(change)
-        dual.gradient[targets] -= self.matrix.sums(
-            rows[moved],
-            change[moved],
-            dual.rows[targets],
-            single,
-            self.threads,
-            self.monitor.out_of_time,
+    def move(self, beta: Array) -> None:
+        """Sets β and brings the gradient up to date."""
+        dual, everyone = self.dual, np.arange(len(beta))
+        if not self.outermost.assign(everyone, beta, self.monitor):
+            self._update(dual, everyone, dual.rows, beta - dual.beta, self.outermost.single)
+            dual.beta[:] = beta
+
+    def recompute(self, places: Array) -> None:
+        """Makes the gradient of some rows exact."""
+        self.dual.gradient[places] = self.dual.signs[places]
+        self._update(self.dual, places, self.dual.rows, self.dual.beta, single=False)
+
+    def _update(self, dual: Dual, places: Array, rows: Array, change: Array, single: bool) -> None:
+        """Accounts in the gradient at `places` for a change of β on `rows` of X."""
+        moved, targets = np.flatnonzero(change), dual.rows[places]
+        dual.gradient[places] -= self.matrix.sums(
+            rows[moved], change[moved], targets, single, self.threads, self.monitor.out_of_time
         )
 
     def _error(self, dual: Dual) -> float:
         """About how much rounding has changed the violation."""
-        return (
-            self.matrix.rounding[self.single] * (self._aside + float(dual.beta @ dual.beta)) ** 0.5
-        )
+        size = (self._aside + float(dual.beta @ dual.beta)) ** 0.5
+        return self.matrix.rounding[self.single] * size
 
-    def _descend(self, dual: Dual, tol: float, cache_bytes: float) -> None:
-        count, state = len(dual.rows), None
-        plan = plan_rounds(self.matrix, count, self.single, cache_bytes, not self.hard)
+    def _descend(self, rounds: Rounds, tol: float, cache_bytes: float) -> None:
+        dual = rounds.dual
         violation = dual.violation()
         while not self.stop:
             # Aim below the tolerance by the rounding error, unless that is what limits us.
             error = self._error(dual)
-            goal = max(tol - DOUBT * error, 0.4 * tol, error)
+            goal = max(tol - DOUBT * error, 0.4 * tol, error) if error else 0.8 * tol
             if violation <= goal:
                 break
-            kept = (
-                _rows_that_matter(dual, violation) if plan.may_shrink and dual.beta.any() else None
-            )
-            if kept is not None:
-                if (
-                    np.count_nonzero(dual.beta) > 0.8 * plan.cached_rows
-                ):  # the cache is better spent there
-                    state = None
+            shrinks = rounds.may_shrink and not self.hard and dual.beta.any()
+            if shrinks and (kept := _rows_that_matter(dual, violation)) is not None:
                 rough = 0.03 * violation if violation > 1 else 0.0
-                self._shrink(
-                    dual, kept, max(tol, rough), state, cache_bytes - plan.cache_bytes * bool(state)
-                )
+                self._shrink(rounds, kept, max(tol, rough), cache_bytes)
                 violation = dual.violation()
-                continue
-            state = state or loops.Smo(
-                self.matrix.plan(self.single),
-                self.matrix.X,
-                dual.rows,
-                dual.beta,
-                dual.gradient,
-                dual.lower,
-                dual.upper,
-                plan.working_set,
-                plan.entry_cost,
-                plan.cache_bytes,
-                self.threads,
-            )
-            violation = self._advance(state, dual, goal if error else 0.8 * tol, plan.effort)
-            self._count_iteration(violation, count)
+            else:
+                violation = self._advance(rounds, goal)
+                self._count_iteration(violation, len(dual.rows))
 
-    def _shrink(
-        self,
-        dual: Dual,
-        kept: Array,
-        tol: float,
-        cached: loops.Smo | None,
-        cache_bytes: float,
-        rest_in_single: bool = False,
-    ) -> None:
-        """Solves for the kept rows alone, then updates the rest: from `cached` rows if there are any."""
-        if cached:
-            cached.rest()
-        inside, aside = np.flatnonzero(kept), self._aside
-        part = dual.take(inside)
+    def _shrink(self, rounds: Rounds, kept: Array, tol: float, cache_bytes: float) -> None:
+        """Solves for the kept rows alone, then updates the rest."""
+        dual, inside, aside = rounds.dual, np.flatnonzero(kept), self._aside
+        part, cache_bytes = dual.take(inside), cache_bytes - rounds.rest()
         self._aside += float(dual.beta @ (dual.beta * ~kept))
-        self._descend(part, tol, cache_bytes)
-        self._aside, change = aside, part.beta - dual.beta[inside]
-        if cached:
-            moved = np.flatnonzero(change)
-            for first in range(0, len(moved), cached.capacity):
-                self.monitor.out_of_time()
-                cached.assign(inside[moved[first:]], part.beta[moved[first:]])
-        else:
+        smaller = Rounds(self.matrix, part, self.single, cache_bytes, self.threads)
+        self._descend(smaller, tol, cache_bytes)
+        smaller.close()
+        self._aside = aside
+        if not rounds.assign(inside, part.beta, self.monitor):
+            change = part.beta - dual.beta[inside]
             dual.beta[inside], dual.gradient[inside] = part.beta, part.gradient
-            self.update(
-                dual, np.flatnonzero(~kept), part.rows, change, self.single or rest_in_single
-            )
+            self._update(dual, np.flatnonzero(~kept), part.rows, change, rounds.single)
 
-    def _advance(self, state: loops.Smo, dual: Dual, goal: float, effort: float) -> float:
-        beta, gradient, updates = dual.beta.copy(), dual.gradient.copy(), state.updates
+    def _advance(self, rounds: Rounds, goal: float) -> float:
+        dual = rounds.dual
+        beta, gradient = dual.beta.copy(), dual.gradient.copy()
         few_left = (self.monitor.max_iter or np.inf) - self.monitor.iterations < 20
-        violation = state.run(goal, min(effort, CALL_EFFORT * self.threads), 1 if few_left else -1)
+        violation, updates = rounds.run(goal, just_one=few_left)
+        self.updates += updates
         self.objective += float((dual.beta - beta) @ (dual.gradient + gradient)) / 2
         if not abs(self.objective) < np.inf:
             raise ValueError("Kernel values overflow. Rescale X, or lower gamma or degree.")
-        self.updates += state.updates - updates
-        if state.updates == updates and violation > goal:
+        if violation > goal and not updates:
             self.stop = Stop.PRECISION
-        elif self.hard and violation > goal:
+        elif violation > goal and self.hard:
             return self._stretch(dual)
         return violation
 
@@ -166,27 +135,30 @@ class Smo:
             self.objective = dual.objective()
         return dual.violation()
 
-    def _confirm_in_double(self, dual: Dual, tol: float) -> None:
-        """Recomputes the rows that float32 could have misplaced, and goes on with them if need be."""
+    def _confirm_in_double(self, tol: float) -> None:
+        """Recomputes the rows that float32 could have misplaced, and if need be goes on with them.
+
+        What that changes is so small that float32 serves for its effect on the other rows.
+        """
+        dual = self.dual
         error, violation = self._error(dual), dual.violation()
-        blurred = error * (dual.beta @ dual.beta) ** 0.5 > 2e-5 * self.objective
+        blurred = error * (dual.beta @ dual.beta) ** 0.5 > 2e-5 * self.objective  # D(α) itself
         if violation + DOUBT * error <= tol and not blurred:
             return
         self.single, self.stop, slack = False, None, DOUBT * error + 3 * violation
         exact = np.zeros(len(dual.rows), bool)
         while not self.stop:
             doubtful = (dual.distances() <= slack) | (blurred & (dual.beta != 0))
-            doubtful = np.flatnonzero(doubtful & ~exact)
-            exact[doubtful], dual.gradient[doubtful] = True, dual.signs[doubtful]
-            self.update(dual, doubtful, dual.rows, dual.beta, single=False)
+            self.recompute(np.flatnonzero(doubtful & ~exact))
+            exact |= doubtful
             if dual.violation() <= max(tol - self._error(dual), self._error(dual)):
                 break
-            # The change is small, so float32 is exact enough for its effect on the other rows.
-            self._shrink(dual, exact, tol, None, self.cache_bytes, rest_in_single=True)
+            self.outermost.close()  # its cached rows would blur the exact ones again
+            self._shrink(self.outermost, exact, tol, self.cache_bytes)
 
 
 def _rows_that_matter(dual: Dual, violation: float) -> Array | None:
-    """Those near the margin, if they are few. Shrinking by stages spares updates of the far rows."""
+    """Those near the margin, if few; a quarter at least, which spares updates of the far rows."""
     distances, near = dual.distances(), 0.05 * violation
     if np.count_nonzero(distances <= near) > len(distances) / 2:
         return None

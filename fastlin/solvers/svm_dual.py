@@ -38,7 +38,7 @@ class Dual:
     def bias(self) -> float:
         """The mean gradient of the free rows; without any, the middle of the range that fits."""
         *ends, mean = loops.survey_gradient(self.beta, self.gradient, self.lower, self.upper)
-        if mean == mean:
+        if not np.isnan(mean):
             return mean
         return float(np.mean([end for end in ends if abs(end) < np.inf] or [0.0]))
 
@@ -48,14 +48,16 @@ class Dual:
         rise = np.where(self.beta < self.upper, -excess, np.inf)
         return np.minimum(rise, np.where(self.beta > self.lower, excess, np.inf))
 
-    def rebalance(self) -> None:
-        """Restores Σβ = 0 by shrinking the heavier class: its free β if they suffice, else all.
+    def margins(self) -> Array:
+        """yᵢ f(xᵢ)."""
+        return 1 - self.signs * (self.gradient - self.bias())
 
-        The gradient is left to the caller.
-        """
-        excess = self.beta.sum()
-        heavier = self.beta * excess > 0
-        free = heavier & (self.lower < self.beta) & (self.beta < self.upper)
-        chosen = free if abs(self.beta[free].sum()) >= abs(excess) else heavier
-        if excess:
-            self.beta[chosen] *= max(1 - excess / self.beta[chosen].sum(), 0)
+    def balanced(self, beta: Array) -> Array:
+        """Restores Σβ = 0 by shrinking the heavier class: its free β if they suffice, else all."""
+        excess = beta.sum()
+        if not excess:
+            return beta
+        heavier = beta * excess > 0
+        free = heavier & (self.lower < beta) & (beta < self.upper)
+        chosen = free if abs(beta @ free) >= abs(excess) else heavier
+        return beta * (1 - chosen * min(excess / (beta @ chosen), 1))

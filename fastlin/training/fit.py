@@ -31,6 +31,13 @@ class Fit(Generic[Fitted]):
     class_weights: Array
     iterations: Array | None = None  # of each sub-problem
 
+    @classmethod
+    def of(
+        cls, model: Fitted, outcome: Outcome, history: Array, warning: str | None, *rest: Array
+    ) -> "Fit[Fitted]":
+        reached = outcome.objective, outcome.gap, outcome.stop is None, outcome.iterations
+        return cls(model, *reached, history, warning, *rest)
+
 
 def run(budget: Budget, work: float, job: Callable[[Monitor], Result]) -> tuple[Result, Array]:
     """The job's result and its history."""

@@ -53,13 +53,5 @@ def train_on(layout: Layout, data: Summable, X: Any, start: LinearModel | None) 
     (theta, outcome, warning), history = run(
         settings.budget, data.shape.entries * data.outputs, solve
     )
-    return Fit(
-        layout.model(theta, X),
-        outcome.objective,
-        outcome.gap,
-        outcome.stop is None,
-        outcome.iterations,
-        history,
-        warning or shortfall(outcome, tol, GAP),
-        layout.classes.weights,
-    )
+    warning = warning or shortfall(outcome, tol, GAP)
+    return Fit.of(layout.model(theta, X), outcome, history, warning, layout.classes.weights)

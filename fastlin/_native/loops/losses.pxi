@@ -18,11 +18,14 @@ cdef inline vec[floating] log_one_plus(vec[floating] x, vec[floating] reciprocal
 
 cdef double binary_loss(
     Loss loss, floating* z, floating* curvature, const floating* labels, const floating* weights,
-    floating positive, floating boost, Size count,
+    floating positive, floating boost, Size count, bint weighted,
 ) noexcept nogil:
-    """Rows labelled `positive`, their weights times `boost`, against the rest."""
+    """Rows labelled `positive`, their weights times `boost`, against the rest.
+
+    Unless `weighted`, all weights are 0 or 1, and logarithms add up as one of a product.
+    """
     cdef vec[floating] zero = splat(<floating>0), one = splat(<floating>1), sums = zero
-    cdef vec[floating] sign, factor, weight, margin, e, larger_p, slope
+    cdef vec[floating] sign, factor, weight, margin, e, larger_p, slope, growth = zero
     cdef mask[floating] is_positive
     cdef Size i = 0
     while i < count:
@@ -33,7 +36,13 @@ cdef double binary_loss(
             # log(1 + e^−m) = max(−m, 0) + log(1 + e^−|m|)
             e = vexp(-magnitude(margin))
             larger_p = one / (one + e)
-            sums = sums + weight * (larger(zero, -margin) + log_one_plus(e, larger_p))
+            sums = sums + weight * larger(zero, -margin)
+            if weighted:
+                sums = sums + weight * log_one_plus(e, larger_p)
+            else:
+                growth = growth + weight * e * (one + growth)  # Π (1 + e) − 1
+                if (i + lanes(z)) % (32 * lanes(z)) == 0 or i + lanes(z) >= count:
+                    sums, growth = sums + log_one_plus(growth, one / (one + growth)), zero
             slope = select(margin < zero, one, e) * larger_p
             store(curvature + i, factor * e * larger_p * larger_p)
         else:

@@ -23,7 +23,7 @@ cdef class Pass:
     cdef const double[::1] mean, precision
     cdef float[:, ::1] curvature
     cdef float[::1] leverage
-    cdef bint weighted, soft, keeps_curvature, keeps_leverage
+    cdef bint weighted, soft, keeps_curvature, keeps_leverage, backwards
     cdef double leverage_at_zero
     cdef int threads
     cdef Size parts, sums_size
@@ -58,7 +58,7 @@ cdef class Pass:
                  precision=None):
         """Returns loss and gradient. Fills `curvature` and `leverage` if they are given."""
         cdef Product plan = self.plan
-        cdef Size part, c, j, k = plan.k, n = plan.X.columns
+        cdef Size turn, part, c, j, k = plan.k, n = plan.X.columns
         cdef bint has_bias = theta.shape[1] > n
         cdef double* bias = <double*>self.bias.at(0)
         self.keeps_curvature, self.keeps_leverage = curvature is not None, leverage is not None
@@ -76,7 +76,9 @@ cdef class Pass:
                 bias[c] -= dot(&theta[c, 0], &self.centre[0], n)
         result = np.empty((k, theta.shape[1]))
         cdef double[:, ::1] gradient = result
-        for part in prange(self.parts, nogil=True, num_threads=self.threads, schedule="dynamic"):
+        self.backwards = not self.backwards  # start where the last pass left its rows in cache
+        for turn in prange(self.parts, nogil=True, num_threads=self.threads, schedule="dynamic"):
+            part = self.parts - 1 - turn if self.backwards else turn
             if plan.single:
                 run_part(self, part, <float*>self.room.at(threadid()))
             else:
@@ -120,6 +122,7 @@ cdef void run_part(Pass job, Size part, floating* room) noexcept nogil:
         fill(G, size, 0)
     else:
         G = sums
+    cdef double* line = <double*>(<char*>spare + job.plan.scratch_bytes())
     while first < last:
         count = min(step, last - first)
         x = block_scores(job.plan, first, count, <double*>job.bias.at(0), z, spare)
@@ -129,8 +132,7 @@ cdef void run_part(Pass job, Size part, floating* room) noexcept nogil:
             sums[size + c] += sum_of(z + c * step, count)
         if job.keeps_leverage:
             measure_leverage(job.plan.X, first, count, &job.mean[0], &job.precision[0],
-                             job.leverage_at_zero, <double*>(<char*>spare + job.plan.scratch_bytes()),
-                             &job.leverage[first])
+                             job.leverage_at_zero, line, &job.leverage[first])
         first += count
         pending += count
         if floating is float and (pending >= FLUSH_ROWS or first == last):
@@ -160,7 +162,8 @@ cdef double block_loss(Pass job, Size first, Size count, floating* z) noexcept n
     if job.loss != MULTINOMIAL:
         for c in range(k):
             summed += binary_loss(job.loss, z + c * step, curvature + c * step, labels, weights,
-                                  <floating>(c if k > 1 else 1), <floating>job.boosts[c], count)
+                                  <floating>(c if k > 1 else 1), <floating>job.boosts[c], count,
+                                  job.weighted or job.boosts[c] != 1)
     elif job.soft:
         memcpy(scores, z, k * step * sizeof(floating))
         summed = multinomial_loss(z, curvature, step, k, labels, weights, count)

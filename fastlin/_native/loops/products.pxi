@@ -67,7 +67,7 @@ cdef Product plan_product(Matrix X, Size k, bint single, const double* centre):
         plan.size = k * plan.class_step
         # A block is read twice, so it should stay in cache: the nearest one if there is little to
         # compute, while many classes need many rows to pay for each sweep over their weights.
-        plan.block = max(16384 // ((n + 2 * k) * item), min(6 * k, 96))
+        plan.block = max(16384 // ((n + 2 * k) * item), min(3 * k, 96))
         if not plan.by_rows:
             plan.block = max(plan.block, min(256, 2000000 // (n * item)))
     plan.block = padded(max(1, min(plan.block, 512, X.rows)))

@@ -34,8 +34,7 @@ cdef class Smo:
     cdef double[::1] beta, gradient
     cdef const double[::1] lower, upper
     cdef double[:, ::1] bars  # rise and fall, as in a WorkingSet
-    cdef Size count
-    cdef readonly Size capacity
+    cdef Size count, capacity
     cdef int threads
     cdef double entry_cost
     cdef Sources sources
@@ -48,18 +47,16 @@ cdef class Smo:
     cdef void* cached[LARGEST_SET]
     cdef double[LARGEST_SET] changes
     cdef double highest, lowest  # g among those that can rise, and that can fall
-    cdef readonly Size updates
+    cdef Size updates
 
     def __init__(self, KernelPlan kernel, Matrix X, rows, beta, gradient, lower, upper,
                  Size capacity, double entry_cost, double cache_bytes, int threads):
-        cdef Size i, step
+        cdef Size step
         self.kernel, self.rows, self.beta, self.gradient = kernel, rows, beta, gradient
         self.lower, self.upper, self.count = lower, upper, len(rows)
         self.entry_cost, self.threads = entry_cost, threads
         self.capacity = min(capacity, self.count, <Size>LARGEST_SET)
         self.bars, self.is_member = np.empty((2, self.count)), np.zeros(self.count, np.uint8)
-        for i in range(self.count):
-            set_bars(&self.bars[0, i], &self.bars[1, i], self.beta[i], self.lower[i], self.upper[i])
         self.sources = Sources(kernel, X, self.capacity)
         self.everyone = Targets(kernel, X, True, threads)
         self.everyone.rows, self.everyone.count = &self.rows[0], self.count
@@ -76,10 +73,14 @@ cdef class Smo:
 
     def run(self, double tolerance, double effort, Size rounds):
         """Does rounds until the violation is within `tolerance`, or about `effort` cycles or that
-        many `rounds` are spent. Returns the violation."""
-        cdef Size before
+        many `rounds` are spent. Returns the violation and the number of pairs updated."""
+        cdef Size i, before
+        self.updates = 0
         self.everyone.reserve()
         with nogil:
+            for i in range(self.count):
+                set_bars(&self.bars[0, i], &self.bars[1, i], self.beta[i], self.lower[i],
+                         self.upper[i])
             while True:
                 self.choose_members()
                 if not self.highest - self.lowest > tolerance or effort <= 0 or rounds == 0:
@@ -92,7 +93,7 @@ cdef class Smo:
                 rounds -= 1
                 if self.updates == before:
                     break
-        return self.highest - self.lowest
+        return self.highest - self.lowest, self.updates
 
     def rest(self):
         """Frees the packed rows, while a smaller problem is solved."""
@@ -195,11 +196,13 @@ cdef double solve_round(Smo smo, double tolerance, floating* g) noexcept nogil:
         work.beta[s], work.lower[s], work.upper[s] = smo.beta[i], smo.lower[i], smo.upper[i]
         g[s], rise_bar[s], fall_bar[s] = smo.gradient[i] - middle, smo.bars[0, i], smo.bars[1, i]
         (<floating*>work.diagonal)[s] = (<floating*>work.K)[s * work.step + s]
-    cdef Size updates = update_pairs(work, tolerance / 2, 1e-3 if size == smo.count else 0.1,
-                                     (200 if size == smo.count else 20) * size, g)
+    cdef bint whole = size == smo.count
+    cdef Size updates = update_pairs(work, tolerance / 2, 1e-3 if whole else 0.1,
+                                     (200 if whole else 20) * size, g)
     smo.updates += updates
     cdef Size computed = update_gradient(smo, g)
-    return (size * size + computed * smo.count) * smo.entry_cost + updates * (size + 100) + 4 * smo.count
+    cdef double values = size * size + computed * smo.count
+    return values * smo.entry_cost + updates * (size + 100) + 4 * smo.count
 
 
 cdef void fill_square(Smo smo, floating* K) noexcept nogil:

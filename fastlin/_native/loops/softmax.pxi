@@ -12,7 +12,7 @@ cpdef enum Elementwise:
 
 cdef enum:
     SHORT_ROW = 48  # up to this length, rows are normalised side by side, one to a lane
-    STRIP = 64      # rows that are normalised side by side
+    STRIP = 32      # rows that are normalised side by side
 
 
 cdef inline vec[floating] sigmoid(vec[floating] z) noexcept nogil:
@@ -55,36 +55,41 @@ cdef inline vec[floating] safe_shift(vec[floating] top, Normalisation kind) noex
     return select(magnitude(top) < splat(<floating>INFINITY), top, splat(<floating>0))
 
 
+cdef inline void normalise_lanes(
+    const floating* z, floating* out, Size length, Size step, int used, Normalisation kind
+) noexcept nogil:
+    cdef vec[floating] top = splat(<floating>-INFINITY), sums = splat(<floating>0), e
+    cdef Size j
+    for j in range(length):
+        top = larger(load_first(z + j * step, used), top)
+    top = safe_shift(top, kind)
+    for j in range(length):
+        e = vexp(load_first(z + j * step, used) - top)
+        sums = sums + e
+        if kind == SOFTMAX:
+            store_first(out + j * step, e, used)
+    if kind == SOFTMAX:
+        sums = splat(<floating>1) / sums
+        for j in range(length):
+            store_first(out + j * step, load_first(out + j * step, used) * sums, used)
+    elif kind == LOG_SOFTMAX:
+        sums = vlog(sums)
+        for j in range(length):
+            store_first(out + j * step, load_first(z + j * step, used) - top - sums, used)
+    else:
+        store_first(out, top + vlog(sums), used)
+
+
 cdef void normalise_across(
     const floating* z, floating* out, Size length, Size step, Size count, Normalisation kind
 ) noexcept nogil:
     """Normalises `count` adjacent lines, each of `length` entries that lie `step` apart."""
-    cdef Size i = 0, j, width = lanes(z), used
-    cdef vec[floating] top, sums, e
-    while i < count:
-        used = min(width, count - i)
-        top = splat(<floating>-INFINITY)
-        for j in range(length):
-            top = larger(load_first(z + j * step + i, used), top)
-        top = safe_shift(top, kind)
-        sums = splat(<floating>0)
-        for j in range(length):
-            e = vexp(load_first(z + j * step + i, used) - top)
-            sums = sums + e
-            if kind == SOFTMAX:
-                store_first(out + j * step + i, e, used)
-        if kind == SOFTMAX:
-            sums = splat(<floating>1) / sums
-            for j in range(length):
-                store_first(out + j * step + i, load_first(out + j * step + i, used) * sums, used)
-        elif kind == LOG_SOFTMAX:
-            sums = vlog(sums)
-            for j in range(length):
-                e = load_first(z + j * step + i, used) - top - sums
-                store_first(out + j * step + i, e, used)
-        else:
-            store_first(out + i, top + vlog(sums), used)
+    cdef Size i = 0, width = lanes(z)
+    while i + width <= count:
+        normalise_lanes(z + i, out + i, length, step, width, kind)
         i += width
+    if i < count:
+        normalise_lanes(z + i, out + i, length, step, count - i, kind)
 
 
 cdef void normalise_along(
@@ -146,6 +151,9 @@ cdef void normalise_rows(
     while rows > 0:
         count = min(rows, <Size>STRIP)
         transpose(z, length, &strip[0], STRIP, count, length)
+        for i in range(ceil_div(STRIP * length * sizeof(floating), LINE)):
+            prefetch(<const char*>(z + STRIP * length) + i * LINE)
+            prefetch(<const char*>(out + STRIP * results) + i * LINE)
         normalise_across(&strip[0], &strip[0], length, STRIP, count, kind)
         transpose(&strip[0], STRIP, out, results, results, count)
         rows -= count
