@@ -10,12 +10,11 @@ from race.workloads import WORKLOADS
 
 
 def main() -> None:
-    workloads = {workload.name: workload for workload in WORKLOADS}
-    _, names, source, rules = read_options(make_parser(__doc__, Rules()), workloads)
+    _, names, source, rules = read_options(make_parser(__doc__, Rules()), WORKLOADS)
     counts = [2**power for power in range(rules.threads.bit_length())]
     print(f"{'Milliseconds on threads:':24}", *(f"{count:8}" for count in counts))
     for name in names:
-        problem = workloads[name].data.pose(workloads[name].objective, source)
+        problem = WORKLOADS[name].data.pose(WORKLOADS[name].objective, source)
         fits = [partial(fit_fastlin, problem, None, count) for count in counts]
         fits[-1]()
         times = [measure(fit, rules.budget).seconds for fit in fits]
