@@ -40,7 +40,7 @@ def factor(floating[:, :, ::1] stack, const double[::1] ridge, double damping, i
     """
     cdef Py_ssize_t g, size = stack.shape[1]
     cdef double[:, ::1] room = np.empty((stack.shape[0], size + 1))
-    threads = min(threads, stack.shape[0]) if size > 48 else 1
+    threads = threads if stack.shape[0] > 1 and size > 48 else 1
     for g in prange(stack.shape[0], nogil=True, num_threads=threads, schedule="dynamic"):
         room[g, size] = factor_one(&stack[g, 0, 0], size, &ridge[0], damping, &room[g, 0])
     cdef double smallest = 1
@@ -68,8 +68,8 @@ def solve(floating[:, :, ::1] factors, floating[:, ::1] lines, int threads):
     """Solves in place for each line: with its own factor, or with the only one."""
     cdef Py_ssize_t part, first, size = lines.shape[1], count = lines.shape[0]
     cdef bint shared = factors.shape[0] == 1
-    threads = min(threads, count) if count * size * size > 200000 else 1
-    cdef Py_ssize_t parts = threads if shared else count
+    threads = threads if count > 1 and count * size * size > 200000 else 1
+    cdef Py_ssize_t parts = min(threads, count) if shared else count
     for part in prange(parts, nogil=True, num_threads=threads):
         first = count * part // parts
         solve_some(&factors[0 if shared else part, 0, 0], size, &lines[first, 0],

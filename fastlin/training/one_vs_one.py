@@ -51,10 +51,12 @@ class OneVsOne:
 
     def solve(self, monitor: Monitor) -> tuple[list[Pair], list[Outcome]]:
         pairs = np.transpose(pair_classes(self.k)).tolist()
-        # Tiny pairs spend their time in Python, and a few large ones are best threaded one by one.
+        # Whole pairs share out better than the rounds of one, unless they are few and large; but
+        # the smaller they are, the more of their time needs Python's lock.
         work = (2 * len(self.codes) / self.k) ** 2 * self.kernels.entry_cost
-        side_by_side = work > 1e5 and (len(pairs) >= 3 * self.threads or work < 1e7 * self.threads)
-        workers = self.threads if side_by_side else 1
+        workers = min(len(pairs) // (2 if work > 2e7 else 1), int((work / 2.5e4) ** 0.5))
+        while workers > 1 and self.threads % workers:
+            workers = min(workers - 1, self.threads)
         return monitor.solve_each(self._solve_pair, pairs, self.threads, workers)
 
     def lay_out(self, pairs: list[Pair]) -> tuple[Array, Array]:

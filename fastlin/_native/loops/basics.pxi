@@ -15,7 +15,7 @@ cdef enum:
     LINE = 64           # bytes in a cache line
     PAD = 16            # lanes of the widest vector; scratch rows are padded to a multiple
     MAX_PARTS = 64
-    THREAD_WORK = 60000  # elements read, or the like, that pay for waking one more thread
+    THREAD_WORK = 60000  # elements read, or the like, that a thread needs to be worth waking
 
 
 cdef inline Size lanes(const floating* _) noexcept nogil:
@@ -36,7 +36,8 @@ cdef inline Size part_start(Size count, Size part, Size parts) noexcept nogil:
 
 
 cdef inline int threads_for(double work, int threads) noexcept nogil:
-    return <int>max(1.0, min(<double>threads, work / <double>THREAD_WORK))
+    """One or all: GNU OpenMP ends and restarts threads whenever the size of a team changes."""
+    return threads if work > THREAD_WORK * (1.75 + threads / 8.0) else 1
 
 
 cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:

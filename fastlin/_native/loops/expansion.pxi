@@ -34,7 +34,7 @@ cdef class Expansion:
             return result
         cdef double[:, :, ::1] out = result
         threads = threads_for(count * self.sources.count * (16.0 + self.sources.step) / 32, threads)
-        threads = min(threads, ceil_div(count, width))
+        threads = threads if count > width else 1
         cdef Targets targets = Targets(self.kernel, X, False, threads)
         targets.rows, targets.count = &rows[0], count
         cdef Scratch room = scratch(threads, (BATCH + self.outputs) * width * self.kernel.item)

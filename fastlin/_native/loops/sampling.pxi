@@ -37,7 +37,7 @@ cdef class Sampler:
         self.pairs, self.rates = pairs, np.empty(k)
         self.draws.clear()
         self.draws.resize(k)
-        threads = threads_for(k * self.curvature.shape[1], min(threads, k))
+        threads = threads_for(k * self.curvature.shape[1], threads if k > 1 else 1)
         for c in prange(k, nogil=True, num_threads=threads):
             self.rates[c] = min(budget / max(self.importance(c), 1e-300), 1e30)
         for c in prange(k, nogil=True, num_threads=threads, schedule="dynamic"):
