@@ -89,8 +89,9 @@ def test_a_forked_child_can_fit():
         import os, numpy as np, fastlin
         X = np.random.default_rng(0).normal(size=(5000, 40))
         y = X[:, 0] + X[:, 1] ** 2 > 1
+        kinds = fastlin.LogisticRegression, fastlin.SVC
         def fit():
-            return [kind().fit(X, y).objective_ for kind in (fastlin.LogisticRegression, fastlin.SVC)]
+            return [kind().fit(X, y).objective_ for kind in kinds]
         parent = fit()
         if os.fork() == 0:
             os._exit(0 if np.allclose(fit(), parent, rtol=1e-6) else 1)

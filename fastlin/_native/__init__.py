@@ -21,7 +21,7 @@ if INSTRUCTION_SET not in INSTRUCTION_SETS:
     )
 
 if TYPE_CHECKING:
-    from fastlin._native import loops_baseline as loops
+    import fastlin._native.loops_baseline as loops
 else:
     loops = import_module(f"fastlin._native.loops_{INSTRUCTION_SET}")
 

@@ -139,12 +139,13 @@ class DualDescent:
 class HingeRows:
     sigma: float
     stiffness: float
+    margins: _Array
+    shares: _Array
     def __init__(
         self,
         costs: _Array,
         signs: _Array,
-        margins: _Array,
-        shares: _Array,
+        anchors: _Array,
         top: float,
         softness: float,
         sigma: float,

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlin.cli.encoding import NamedTable, encode, learn_layout
 from fastlin.cli.labels import NUMBER
-from fastlin.cli.summary import counted, feature_count
+from fastlin.cli.summary import counted
 from fastlin.models.columns import TableLayout
 from fastlin.models.files import Model
 from fastlin.readers.files import format_suffix
@@ -71,7 +71,7 @@ def _svmlight_labels(file: SvmlightFile) -> Words | None:
 
 def _svmlight_for_model(path: str, model: Model, n_jobs: int | None) -> Dataset:
     file = _read_svmlight(path, n_jobs, "If it is a table, give --header or --no-header")
-    X = file.matrix((model.columns or file).index_base, feature_count(model))
+    X = file.matrix((model.columns or file).index_base, model.n_features)
     notes = []
     if n_ignored := len(file.values) - X.nnz:
         notes.append(f"{counted(n_ignored, 'value')} ignored, at indices that the model lacks")
@@ -111,7 +111,7 @@ def _table_for_plain_model(path: str, model: Model, options: Namespace) -> Datas
     """A model saved from Python takes numbers only: by name if it has names, else in order."""
     table = _read_table(path, options)
     if model.feature_names is None:
-        names = [str(position + 1) for position in range(feature_count(model))]
+        names = [str(position + 1) for position in range(model.n_features)]
     else:
         names = list(model.feature_names)
     by_name = model.feature_names is not None

@@ -22,7 +22,7 @@ def _describe(model: Model) -> Iterator[tuple[str, str]]:
     yield "Classes", summary.describe_classes(model)
     yield "Predicts", "labels and probabilities" if summary.gives_probabilities(model) else "labels"
     names = "" if model.feature_names is None else f": {summary.listed(list(model.feature_names))}"
-    yield "Features", f"{summary.feature_count(model):,}{names}"
+    yield "Features", f"{model.n_features:,}{names}"
     if model.columns is not None:
         yield from _describe_input(model.columns)
 

@@ -58,9 +58,5 @@ def describe_categories(categories: dict[str, list[str]]) -> str:
     return listed([f"{name} ({len(levels):,})" for name, levels in categories.items()])
 
 
-def feature_count(model: Model) -> int:
-    return model.coef.shape[1] if isinstance(model, LinearModel) else model.n_features
-
-
 def gives_probabilities(model: Model) -> bool:
     return model.link != "none" if isinstance(model, LinearModel) else model.calibration is not None

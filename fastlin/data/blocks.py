@@ -3,7 +3,7 @@
 Tasks are pure functions of their blocks, so the scheduler can redo whatever a lost worker held.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -14,7 +14,7 @@ import dask.array as da
 import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
-from dask.delayed import Delayed
+from dask.core import flatten
 
 from fastlin._native.threads import one_thread
 from fastlin.data.matrices import Array, is_dask
@@ -24,8 +24,8 @@ FAN_IN = 16  # results that one task adds up
 
 @dataclass(frozen=True)
 class Blocks:
-    graph: dict[Hashable, Any]
-    keys: Sequence[Hashable]
+    graph: dict[Any, Any]
+    keys: Sequence[Any]
 
     def map(self, function: Callable[..., Any], *others: "Blocks") -> "Blocks":
         """Lazily applies function(block, *blocks of the others)."""
@@ -65,7 +65,7 @@ class Blocks:
         return _with_tasks(self.graph, tasks)
 
 
-def _with_tasks(graph: dict[Hashable, Any], tasks: Sequence[Any]) -> Blocks:
+def _with_tasks(graph: dict[Any, Any], tasks: Sequence[Any]) -> Blocks:
     name = f"fastlin-{uuid4().hex}"
     layer = {(name, place): task for place, task in enumerate(tasks)}
     return Blocks(graph | layer, list(layer))
@@ -86,16 +86,13 @@ def _length(block: Any) -> int:
 
 def row_blocks(collection: Any) -> tuple[Blocks, list[int]]:
     """The blocks of a Dask array, DataFrame or Series, and their lengths."""
-    lengths = [np.nan]
+    lengths: list[Any] = [np.nan]
     if isinstance(collection, da.Array):
         collection = _whole_rows(collection)
         lengths = list(collection.chunks[0])
-    parts: list[Delayed] = list(
-        np.ravel(collection.to_delayed(optimize_graph=False))
-        if isinstance(collection, da.Array)
-        else collection.to_delayed()
-    )
-    blocks = Blocks(dict(parts[0].__dask_graph__()), [part.key for part in parts])
+    else:
+        collection = collection.optimize()
+    blocks = Blocks(dict(collection.__dask_graph__()), list(flatten(collection.__dask_keys__())))
     return blocks, blocks.map(_length).compute() if np.isnan(lengths).any() else lengths
 
 
@@ -117,7 +114,7 @@ def column_blocks(values: Any, name: str, lengths: Sequence[int]) -> Blocks:
 
 def cluster_memory() -> float:
     """The bytes that the workers may use together; 0 without a cluster."""
-    client = getattr(get_scheduler(), "__self__", None)
+    client: Any = getattr(get_scheduler(), "__self__", None)
     if not hasattr(client, "scheduler_info"):
         return 0.0
     workers = client.scheduler_info()

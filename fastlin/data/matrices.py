@@ -1,4 +1,4 @@
-"""Turns what users pass as X into something that the loops can read safely, in place if possible."""
+"""Turns what users pass as X into something that loops can read safely, in place if possible."""
 
 import sys
 from typing import Any, NoReturn, TypeAlias
@@ -37,9 +37,9 @@ def as_floats(values: Any, name: str, compact: bool = False) -> Array:
         )
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked (missing) values.")
-    if hasattr(values, "iloc") and values.ndim == 2 and len(set(values.dtypes)) > 1:
-        if all(dtype.kind in "biuf" for dtype in values.dtypes):  # skip the detour through objects
-            values = values.to_numpy(np.float64, na_value=np.nan)
+    dtypes = set(values.dtypes) if hasattr(values, "iloc") and values.ndim == 2 else set()
+    if len(dtypes) > 1 and all(dtype.kind in "biuf" for dtype in dtypes):
+        values = values.to_numpy(np.float64, na_value=np.nan)  # without a detour through objects
     array = np.asarray(values)
     if array.dtype.kind == "c":
         raise ValueError(f"Complex data not supported, but {name} is complex.")
@@ -109,7 +109,8 @@ def _check_other_format(X: Any) -> None:
 def _inspect(X: Any, lines: int, length: int) -> tuple[Array, Array, int]:
     narrow = X.indptr.dtype == X.indices.dtype == np.int32
     indptr, indices = (
-        np.require(array, np.int32 if narrow else np.int64, "CA") for array in (X.indptr, X.indices)
+        np.require(array, np.int32 if narrow else np.int64, ["C", "A"])
+        for array in (X.indptr, X.indices)
     )
     if indptr.shape == (lines + 1,) and indices.shape == X.data.shape[:1]:
         state = loops.inspect_csr(indptr, indices, length, thread_count())

@@ -51,14 +51,15 @@ class SpreadExamples:
     def sample(self, size: float, grouping: Grouping, seed: int) -> Sample:
         share = size / self.shape.rows
         parts = self._each(_sample, *self._last, share, grouping, seed).compute()
-        blocks, rows, factors, starts = zip(*parts, strict=True)
-        offsets = np.cumsum([0, *(block.shape[0] for block in blocks)])
-        rows = np.concatenate([own + offset for own, offset in zip(rows, offsets, strict=False)])
-        groups = np.concatenate(
-            [np.repeat(np.arange(len(own) - 1), np.diff(own)) for own in starts]
-        )
+        blocks, places, factors, starts = zip(*parts, strict=True)
+        firsts = np.cumsum([0, *(block.shape[0] for block in blocks[:-1])])
+        rows = np.concatenate(places) + np.repeat(firsts, [len(own) for own in places])
+        sizes = np.diff(starts)  # blocks × groups
+        groups = np.repeat(np.tile(np.arange(sizes.shape[1]), len(blocks)), sizes.ravel())
         order = np.argsort(groups, kind="stable")
-        return Sample(_stack(blocks), rows[order], np.concatenate(factors)[order], sum(starts))
+        return Sample(
+            _stack(blocks), rows[order], np.concatenate(factors)[order], np.sum(starts, 0)
+        )
 
     def thinned(self, step: int) -> Examples | None:
         step = max(step, stride_for(self.shape.rows // THINNED_ROWS + 1))
@@ -103,7 +104,7 @@ def _evaluate(block: Examples, theta: Array, frame: Frame) -> tuple[float, Array
 
 def _add_evaluations(parts: list[tuple[float, Array, float]]) -> tuple[float, Array, float]:
     values, gradients, farthest = zip(*parts, strict=True)
-    return sum(values), sum(gradients), max(farthest)
+    return sum(values), np.sum(gradients, axis=0), max(farthest)
 
 
 def _curvature_totals(block: Examples, theta: Array, frame: Frame) -> Array:
@@ -115,7 +116,7 @@ def _sample(
     block: Examples, theta: Array, frame: Frame, share: float, grouping: Grouping, seed: int
 ) -> tuple[Any, Array, Array, Array]:
     block.evaluate(theta, frame)
-    sample = block.sample(share * block.X.rows, grouping, seed + int(block.leverage.sum()) % 2**31)
+    sample = block.sample(share * block.X.rows, grouping, seed + int(block.farthest) % 2**31)
     distinct, places = np.unique(sample.rows, return_inverse=True)
     return block.X.source[distinct], places, sample.factors, sample.starts
 

@@ -80,8 +80,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             check_is_fitted(self, "classes_")
         # scikit-learn's check costs more than a small prediction, so plain arrays go round it.
         plain = not hasattr(X, "columns") and "feature_names_in_" not in attributes
-        shape = getattr(X, "shape", ())
-        if len(shape) == 2 and not is_dask(X):
-            if not plain or shape[1] != attributes.get("n_features_in_", shape[1]):
-                validate_data(self, X, reset=False, skip_check_array=True)
+        shape: Any = getattr(X, "shape", ())
+        unusual = len(shape) == 2 and not (plain and shape[1] == attributes.get("n_features_in_"))
+        if unusual and not is_dask(X):
+            validate_data(self, X, reset=False, skip_check_array=True)
         return self.model_

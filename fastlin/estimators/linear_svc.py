@@ -74,7 +74,7 @@ class LinearSVC(LinearClassifier):
         require_choice("penalty", self.penalty, ("l2", "l1"))
         require_choice("loss", self.loss, ("squared_hinge", "hinge"))
         require_choice("dual", self.dual, ("auto", True, False))
-        if self.penalty == "l1" and float("inf") == self.C:
+        if self.penalty == "l1" and self.C == float("inf"):
             raise ValueError("The hard margin, C=inf, needs penalty='l2'.")
         settings = LinearSettings(
             self.loss,

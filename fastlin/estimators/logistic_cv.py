@@ -1,8 +1,6 @@
 """Logistic regression that chooses C and the L1 ratio by cross-validation."""
 
 import warnings
-from dataclasses import replace
-from time import perf_counter
 from typing import Any, Self
 
 import numpy as np
@@ -14,7 +12,6 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 from fastlin.data.matrices import Array
 from fastlin.estimators.logistic import UNSET, LogisticClassifier, LogisticRegression
 from fastlin.models.base import feature_names_of
-from fastlin.training.linear import train_linear
 from fastlin.training.path import CrossValidation
 from fastlin.training.settings import LinearSettings, is_whole, require, require_choice
 
@@ -90,55 +87,31 @@ class LogisticRegressionCV(LogisticClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """With metadata routing, `params` go to the splitter and the scorer."""
-        started = perf_counter()
         Cs, ratios, settings = self._grid()
-        y = self._check_training_data(X, y)
-        validation = CrossValidation(X, y, settings, sample_weight)
-        labels = validation.labels.classes.names[validation.labels.codes]
+        validation = CrossValidation(X, self._check_training_data(X, y), settings, sample_weight)
         split_params, score_params = self._route("fit", validation.labels.sample_weight, params)
-        splitter, rows = check_cv(self.cv, labels, classifier=True), np.arange(len(labels))
-        splits = [
-            (rows[train], rows[test])
-            for train, test in splitter.split(validation.X.source, labels, **split_params)
-        ]
+        splitter, rows = (
+            check_cv(self.cv, validation.y, classifier=True),
+            np.arange(validation.X.rows),
+        )
+        pairs = splitter.split(validation.X.source, validation.y, **split_params)
+        splits = [(rows[train], rows[test]) for train, test in pairs]
         require(splits, "cv", "able to give at least one split", self.cv)
-        paths = validation.paths(splits, Cs, ratios)
-        scores = np.array(
-            [
-                self._score_fold(validation, stack, labels, test, score_params)
-                for stack, (_, test) in zip(paths.coefficients, splits, strict=True)
-            ]
-        )
 
-        by_fold = np.nan_to_num(scores.reshape(len(splits), -1), nan=-np.inf)
-        best = (
-            np.full(len(splits), by_fold.sum(axis=0).argmax())
-            if self.refit
-            else by_fold.argmax(axis=1)
-        )
-        best_ratio, best_C = np.divmod(best, len(Cs))
-        chosen = paths.coefficients[np.arange(len(splits)), best_ratio, best_C]
-        start = validation.model(chosen.mean(axis=0))
-        C, l1_ratio = (
-            (Cs[best_C[0]], ratios[best_ratio[0]])
-            if self.refit
-            else (Cs[best_C].mean(), ratios[best_ratio].mean())
-        )
-        budget = settings.budget if self.refit else replace(settings.budget, max_iter=0)
-        if budget.max_time is not None:
-            budget = replace(budget, max_time=max(budget.max_time - perf_counter() + started, 0))
-        final = replace(settings, C=C, l1_ratio=l1_ratio, budget=budget)
-        fit = train_linear(validation.X.source, labels, final, sample_weight, start)
-        warning = paths.warning or (fit.warning if self.refit else None)
-        model = replace(fit.model if self.refit else start, feature_names=feature_names_of(X))
-        if len(Cs) > 2 and C in (Cs.min(), Cs.max()) and np.inf > C:
-            warnings.warn(
-                f"The best C, {C:g}, is at the edge of the grid. Consider wider Cs.", stacklevel=2
-            )
+        paths = validation.paths(splits, Cs, ratios)
+        scores = np.empty(paths.iterations.shape)
+        for fold, (_, test) in enumerate(splits):
+            models = paths.coefficients[fold].reshape(-1, *paths.coefficients.shape[-2:])
+            scores[fold].flat = self._score_models(validation, models, test, score_params)
+        fit, C, l1_ratio = validation.best(paths, scores, self.refit)
+        fit.model.feature_names = feature_names_of(X)
+        if len(Cs) > 2 and C in (Cs.min(), Cs.max()) and C < np.inf:
+            message = f"The best C, {C:g}, is at the edge of the grid. Consider wider Cs."
+            warnings.warn(message, stacklevel=2)
         self._adopt_linear(
-            replace(fit, model=model, warning=warning, converged=warning is None),
-            C_=float(C),
-            l1_ratio_=float(l1_ratio),
+            fit,
+            C_=C,
+            l1_ratio_=l1_ratio,
             Cs_=Cs,
             l1_ratios_=ratios,
             scores_=scores,
@@ -176,9 +149,8 @@ class LogisticRegressionCV(LogisticClassifier):
                 raise ValueError(f"Passing {sorted(params)} needs enable_metadata_routing=True.")
             return {}, weights
         routed = process_routing(self, method, **weights, **params)
-        return routed.splitter.get(
-            "split", {}
-        ), routed.scorer.score if "scorer" in routed else weights
+        for_scorer = routed.scorer.score if "scorer" in routed else weights
+        return routed.splitter.get("split", {}), for_scorer
 
     def _grid(self) -> tuple[Array, Array, LinearSettings]:
         if self.use_legacy_attributes not in (False, "warn"):
@@ -186,38 +158,30 @@ class LogisticRegressionCV(LogisticClassifier):
         require_choice("refit", self.refit, (True, False))
         require(self.solver != "gd", "solver", "other than 'gd' for cross-validation", self.solver)
         require(self.penalty is not None, "penalty", "set, as C has no effect without one", None)
-        if is_whole(self.Cs):
-            require(self.Cs > 0, "Cs", "a positive count or a list of values", self.Cs)
-        Cs = np.logspace(-4, 4, self.Cs) if is_whole(self.Cs) else self.Cs
-        unset = self.l1_ratios is None or (
-            isinstance(self.l1_ratios, str) and self.l1_ratios == "warn"
-        )
-        ratios = [None] if unset else self.l1_ratios
-        for name, values in (("Cs", Cs), ("l1_ratios", ratios)):
-            require(np.ndim(values) == 1 and len(values), name, "a list of numbers", values)
-        ratios = list(
-            dict.fromkeys(self._settings(C, ratio).l1_ratio for ratio in ratios for C in Cs)
-        )
-        return np.array(Cs, float), np.array(ratios, float), self._settings(Cs[0], ratios[0])
+        Cs, ratios = self.Cs, self.l1_ratios
+        if is_whole(Cs) and Cs > 0:
+            Cs = np.logspace(-4, 4, Cs)
+        if ratios is None or (isinstance(ratios, str) and ratios == "warn"):
+            ratios = [None]
+        require(np.ndim(Cs) == 1 and len(Cs), "Cs", "a positive count or a list of numbers", Cs)
+        require(np.ndim(ratios) == 1 and len(ratios), "l1_ratios", "a list of numbers", ratios)
+        grid = [self._settings(C, ratio) for ratio in ratios for C in Cs]  # which checks them all
+        ratios = list(dict.fromkeys(settings.l1_ratio for settings in grid))
+        return np.array(Cs, float), np.array(ratios, float), grid[0]
 
-    def _score_fold(
-        self, validation: CrossValidation, stack: Array, labels: Array, test: Array, params: dict
+    def _score_models(
+        self, validation: CrossValidation, models: Array, test: Array, params: dict
     ) -> Array:
-        models = stack.reshape(-1, *stack.shape[2:])
         if self.scoring in LOG_LOSS:
-            return validation.log_likelihoods(models, test).reshape(stack.shape[:2])
-        scorer, X, scores = get_scorer(self.scoring), validation.X.source[test], []
+            return validation.log_likelihoods(models, test, params.get("sample_weight"))
+        scorer, X, y = get_scorer(self.scoring), validation.X.source[test], validation.y[test]
         params = {
-            name: np.asarray(value)[test] if np.shape(value)[:1] == labels.shape else value
+            name: np.asarray(value)[test] if np.shape(value)[:1] == validation.y.shape else value
             for name, value in params.items()
         }
-        candidate = LogisticRegression(n_jobs=self.n_jobs)
-        for lines in models:
-            model = validation.model(lines)
-            candidate.classes_, candidate.coef_, candidate.intercept_ = (
-                model.classes,
-                model.coef,
-                model.intercept,
-            )
-            scores.append(scorer(candidate, X, labels[test], **params))
-        return np.reshape(scores, stack.shape[:2])
+        candidate, scores = LogisticRegression(n_jobs=self.n_jobs), []
+        for model in map(validation.model, models):
+            candidate.coef_, candidate.intercept_ = model.coef, model.intercept
+            candidate.classes_ = model.classes
+            scores.append(scorer(candidate, X, y, **params))
+        return np.array(scores)

@@ -22,12 +22,13 @@ class Model:
         save_model(self, path)  # type: ignore[arg-type]
 
     def _check_names(self, X: Any) -> None:
-        if self.feature_names is not None and (names := feature_names_of(X)) is not None:
-            if not np.array_equal(names, self.feature_names):
-                raise ValueError(
-                    f"X has the columns {names.tolist()}, but the model was fitted on "
-                    f"{self.feature_names.tolist()}, in that order."
-                )
+        if self.feature_names is None or (names := feature_names_of(X)) is None:
+            return
+        if not np.array_equal(names, self.feature_names):
+            raise ValueError(
+                f"X has the columns {names.tolist()}, but the model was fitted on "
+                f"{self.feature_names.tolist()}, in that order."
+            )
 
     def _matrix(self, X: Any, n_features: int) -> Matrix:
         self._check_names(X)

@@ -25,6 +25,10 @@ class LinearModel(Model):
     columns: Any = None
     n_jobs: int | None = field(default=None, kw_only=True)
 
+    @property
+    def n_features(self) -> int:
+        return self.coef.shape[1]
+
     def decision_function(self, X: Any) -> Array:
         """A score per class; for two classes, one score that is positive for the second."""
         if is_dask(X):

@@ -36,7 +36,7 @@ class DualDescent:
         self.rho = (problem.intercept_scaling or 0.0) ** 2 if problem.intercept else 0.0
         if problem.free_intercept:  # the intercept then moves by the method of multipliers
             self.rho = 0.05 * self.norms.mean() or 1.0
-        self.stiffness = float(self.costs @ (self.norms + self.rho)) / np.count_nonzero(self.costs)
+        self.stiffness = float(self.costs @ (self.norms + self.rho) / np.count_nonzero(self.costs))
         self.state = loops.DualDescent(
             data.X,
             data.loss,

@@ -24,12 +24,12 @@ def solve(
     problem: Problem, start: Array | None, tol: float, monitor: Monitor
 ) -> tuple[Array, Outcome]:
     data = problem.data
-    if np.inf == problem.C:
+    if problem.C == np.inf:
         problem = replace(problem, l1_ratio=0.0)
     if not isinstance(data, Examples):
         return quasi_newton.solve(problem, start, tol, monitor)
     hinged = data.loss in (loops.Loss.HINGE, loops.Loss.SQUARED_HINGE)
-    smooth = not hinged or (data.loss == loops.Loss.SQUARED_HINGE and np.inf > problem.C)
+    smooth = not hinged or (data.loss == loops.Loss.SQUARED_HINGE and problem.C < np.inf)
     wide = is_wide(problem)
     if hinged and data.outputs > 1 and (wide or problem.l1_ratio or not smooth):
         return _each_output(solve, problem, start, tol, monitor)
@@ -70,7 +70,7 @@ def _by_lagrangian(
 def is_wide(problem: Problem) -> bool:
     """Whether there are too many features for a Gram matrix, which favours the dual."""
     shape = problem.data.shape
-    if np.inf == problem.C or not (shape.sparse or problem.data.loss == loops.Loss.HINGE):
+    if problem.C == np.inf or not (shape.sparse or problem.data.loss == loops.Loss.HINGE):
         return False
     if not shape.sparse:
         return shape.columns > max(shape.rows / 2, 200)

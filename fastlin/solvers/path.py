@@ -17,6 +17,7 @@ class PathSolver:
         self.tol = tol
         self._solutions: dict[int, Array] = {}
         self._advance: Array | float = 0.0  # how fold 0 moved from the last C to this one
+        self._leverage: Array | None = None
         self._shared: tuple[Objective, QuasiNewton] | None = None
 
     def solve(
@@ -24,7 +25,7 @@ class PathSolver:
     ) -> tuple[Array, Outcome]:
         last = self._solutions.get(fold, self._solutions.get(0))
         start = last if last is not None and last.shape == problem.theta_shape else None
-        if problem.l1_ratio or np.inf == problem.C:
+        if problem.l1_ratio or problem.C == np.inf:
             theta, outcome = linear.solve(problem, start, self.tol, monitor)
         elif linear.is_wide(problem):  # coordinate descent gains little from a start
             return linear.solve(problem, None, self.tol, monitor)
@@ -46,10 +47,11 @@ class PathSolver:
         else:
             previous, solver = self._shared
             if fold:
-                problem.data.leverage = previous.problem.data.leverage  # type: ignore[attr-defined]
+                problem.data.leverage = self._leverage
             objective = Objective(problem, previous.columns)
             solver.carry_over(same_penalty=fold > 0)
         self._shared = objective, solver
         theta = rough_start(objective, monitor) if start is None else objective.enter(start)
         theta, outcome = solver.minimise(objective, theta, self.tol, monitor)
+        self._leverage = problem.data.leverage
         return objective.leave(theta), outcome

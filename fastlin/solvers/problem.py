@@ -13,6 +13,8 @@ from fastlin.data.matrices import Array
 
 Data = TypeVar("Data", bound=Summable, covariant=True)
 
+THINNING = 11  # a rough start takes every so many rows; a prime, so as to miss no short cycle
+
 
 @dataclass(frozen=True)
 class Problem(Generic[Data]):
@@ -63,7 +65,7 @@ class Objective:
     def __init__(self, problem: Problem[Summable], columns: Survey, frame: Frame | None = None):
         self.problem, self.data, self.columns = problem, problem.data, columns
         self.ridge = problem.penalty_scales() ** 2 * ((1 - problem.l1_ratio) / problem.C)
-        self.scale = problem.C if np.inf > problem.C else problem.weight_unit
+        self.scale = problem.C if problem.C < np.inf else problem.weight_unit
         # Variance far below the penalty does not matter; a column never seen to vary might.
         self.spread = columns.variance + max(1 / (problem.C * self.data.shape.rows), 1e-150)
         if not columns.variance.all():

@@ -13,11 +13,10 @@ from fastlin.solvers.costs import CALL_COST, pass_cost
 from fastlin.solvers.curvature import Curvature
 from fastlin.solvers.line_search import search, sharpen
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
-from fastlin.solvers.problem import Objective, Point, Problem
+from fastlin.solvers.problem import THINNING, Objective, Point, Problem
 
 DEFAULT_MAX_ITER = 5000
 MEMORY = 20
-THINNING = 11
 
 
 def solve(
@@ -180,4 +179,4 @@ class QuasiNewton:
 
 def _separates(objective: Objective, point: Point) -> bool:
     """A loss this small means that every row is on its own side, so larger weights do better."""
-    return np.inf == objective.problem.C and point.value < 1e-3 * objective.data.lightest
+    return objective.problem.C == np.inf and point.value < 1e-3 * objective.data.lightest

@@ -73,9 +73,9 @@ def spread_examples(
 
 def _refuse_unsupported(settings: LinearSettings) -> None:
     for unsupported, what in (
-        (settings.l1_ratio and np.inf > settings.C, "An L1 or elastic-net penalty (l1_ratio > 0)"),
+        (settings.l1_ratio and settings.C < np.inf, "An L1 or elastic-net penalty (l1_ratio > 0)"),
         (settings.loss == "hinge", "loss='hinge'"),
-        (settings.loss == "squared_hinge" and np.inf == settings.C, "The hard margin (C=inf)"),
+        (settings.loss == "squared_hinge" and settings.C == np.inf, "The hard margin (C=inf)"),
         (settings.gradient_descent, "solver='gd'"),
     ):
         if unsupported:

@@ -23,7 +23,7 @@ class Layout:
     def __init__(self, classes: Classes, settings: LinearSettings, rows: int) -> None:
         self.classes, self.settings = classes, settings
         self.present = classes.present
-        k = np.count_nonzero(self.present)
+        k = int(np.count_nonzero(self.present))
         softmax = settings.loss == "softmax" or (settings.loss == "logistic" and k > 2)
         self.loss = (
             loops.Loss.MULTINOMIAL if softmax else HINGES.get(settings.loss, loops.Loss.LOGISTIC)

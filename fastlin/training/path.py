@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,10 @@ from fastlin.data.matrices import Array, as_matrix
 from fastlin.models.linear import LinearModel
 from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.solvers.path import PathSolver
-from fastlin.training.fit import run, shortfall
+from fastlin.training.fit import Fit, run, shortfall
 from fastlin.training.labels import Labels, class_totals, read_labels, weigh_classes
 from fastlin.training.layout import Layout
-from fastlin.training.linear import GAP
+from fastlin.training.linear import GAP, train_on
 from fastlin.training.settings import LinearSettings
 
 Split = tuple[Array, Array]
@@ -23,8 +24,10 @@ Split = tuple[Array, Array]
 
 @dataclass(frozen=True)
 class Paths:
-    """Arrays over folds × L1 ratios × values of C."""
+    """Results run over folds × L1 ratios × values of C."""
 
+    Cs: Array
+    l1_ratios: Array
     coefficients: Array  # then over lines of coefficients × (features and intercept)
     iterations: Array
     warning: str | None
@@ -32,8 +35,10 @@ class Paths:
 
 class CrossValidation:
     def __init__(self, X: Any, y: Any, settings: LinearSettings, sample_weight: Any) -> None:
+        self.started = perf_counter()
         self.settings, self.X = settings, as_matrix(X, compact=True)
         self.labels = read_labels(y, self.X.rows, sample_weight, settings.class_weight)
+        self.y = self.labels.classes.names[self.labels.codes]
         self.layout = Layout(self.labels.classes, settings, self.X.rows)
         self.layout.require_memory(self.X.rows, self.X.columns)
         self.threads = thread_count(settings.budget.n_jobs)
@@ -45,7 +50,7 @@ class CrossValidation:
         require_memory(8.0 * np.prod(shape) * self.layout.lines * X.columns, "coefs_paths_")
         coefficients = np.empty((*shape, self.layout.lines, X.columns + 1))
         iterations = np.zeros(shape, np.int32)
-        layouts = [self._layout(self._training_labels(train)) for train, _ in splits]
+        layouts = [self._layout(self._training_labels(train), settings) for train, _ in splits]
 
         def solve_all(monitor: Monitor) -> list[Outcome]:
             outcomes = []
@@ -65,23 +70,40 @@ class CrossValidation:
             return outcomes
 
         outcomes, _ = run(settings.budget, X.entries * self.layout.outputs, solve_all)
-        return Paths(
-            coefficients, iterations, shortfall(Outcome.total(outcomes), settings.tolerance, GAP)
+        warning = shortfall(Outcome.total(outcomes), settings.tolerance, GAP)
+        return Paths(Cs, l1_ratios, coefficients, iterations, warning)
+
+    def best(self, paths: Paths, scores: Array, refit: bool) -> tuple[Fit, float, float]:
+        """The model, its C and its L1 ratio; without `refit`, the means of the folds' best."""
+        by_fold = np.nan_to_num(scores.reshape(len(scores), -1), nan=-np.inf)
+        best = by_fold.sum(axis=0).argmax(keepdims=True) if refit else by_fold.argmax(axis=1)
+        ratio, place = np.divmod(best, len(paths.Cs))
+        C, l1_ratio = float(paths.Cs[place].mean()), float(paths.l1_ratios[ratio].mean())
+        mean = self.model(paths.coefficients[np.arange(len(scores)), ratio, place].mean(axis=0))
+        # With no iterations, a fit only reports where the mean model stands.
+        budget = self.settings.budget if refit else replace(self.settings.budget, max_iter=0)
+        if budget.max_time is not None:
+            left = budget.max_time - (perf_counter() - self.started)
+            budget = replace(budget, max_time=max(left, 0))
+        layout = self._layout(
+            self.labels, replace(self.settings, C=C, l1_ratio=l1_ratio, budget=budget)
         )
+        data = layout.examples(self.X, self.labels.codes, self.labels.sample_weight, self.threads)
+        fit = train_on(layout, data, None, mean)
+        warning = paths.warning or (fit.warning if refit else None)
+        model = fit.model if refit else mean
+        return replace(fit, model=model, warning=warning, converged=not warning), C, l1_ratio
 
     def model(self, coefficients: Array) -> LinearModel:
         link = "softmax" if len(coefficients) > 1 else "logistic"
         coef, intercept = coefficients[:, :-1], coefficients[:, -1].copy()
         return LinearModel(self.labels.classes.names, coef, intercept, link, n_jobs=self.threads)
 
-    def log_likelihoods(self, coefficients: Array, rows: Array) -> Array:
-        """The mean over the rows, for each of a stack of models."""
-        weights = self.labels.sample_weight
-        weights = np.ones(len(rows)) if weights is None else weights[rows]
-        totals, step = (
-            np.zeros(len(coefficients)),
-            int(1e6 * self.X.rows / (self.X.entries + self.X.rows)) + 1,
-        )
+    def log_likelihoods(self, coefficients: Array, rows: Array, weights: Array | None) -> Array:
+        """The weighted mean over the rows, for each of a stack of models."""
+        weights = np.ones(len(rows)) if weights is None else np.asarray(weights)[rows]
+        totals = np.zeros(len(coefficients))
+        step = int(1e6 / (self.X.entries / self.X.rows + 1)) + 1  # rows copied at a time
         for start in range(0, len(rows), step):
             some = rows[start : start + step]
             X, own = self.X.source[some], (np.arange(len(some)), self.labels.codes[some])
@@ -97,9 +119,7 @@ class CrossValidation:
             weights *= self.labels.sample_weight
         return replace(self.labels, sample_weight=weights)
 
-    def _layout(self, labels: Labels) -> Layout:
+    def _layout(self, labels: Labels, settings: LinearSettings) -> Layout:
         names = labels.classes.names
         totals = class_totals(labels.codes, labels.sample_weight, len(names))
-        return Layout(
-            weigh_classes(names, totals, self.settings.class_weight), self.settings, self.X.rows
-        )
+        return Layout(weigh_classes(names, totals, settings.class_weight), settings, self.X.rows)

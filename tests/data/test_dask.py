@@ -29,9 +29,11 @@ UNEVEN = (100, 0, 1500, 7, 1393)
 @pytest.fixture(scope="module")
 def cluster():
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers,
+        LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as workers,
         Client(workers, set_as_default=False) as client,
-    ):  # fmt: skip
+    ):
         yield client
 
 
@@ -59,6 +61,8 @@ CUTS = {
     "uneven and empty": lambda: (cut(X, (UNEVEN, -1)), cut(Y, (UNEVEN,))),
     "differently, and by columns": lambda: (cut(X, (1000, 4)), cut(Y, 777)),
     "unknown lengths": lambda: (unknown_lengths(X), unknown_lengths(Y)),
+    "persisted": lambda: (cut(X, (1000, -1)).persist(), cut(Y, 700).persist()),
+    "persisted table": lambda: (table()[list("abcdef")].persist(), table().persist()["label"]),
     "many blocks": lambda: (cut(X, (150, -1)), Y),
     "sparse": lambda: (cut(X, (1000, -1)).map_blocks(sparse.csr_matrix), cut(Y, 1000)),
     "table": lambda: (table()[list("abcdef")], table()["label"]),

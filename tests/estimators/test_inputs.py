@@ -97,9 +97,15 @@ def test_offsets_beyond_two_to_the_31(tmp_path):
 @pytest.mark.parametrize("kind", [sparse.csr_array, sparse.csc_array])
 @pytest.mark.parametrize(
     ("part", "place", "value"),
-    [("indices", 5, 10**6), ("indices", 5, -1), ("indptr", 2, 10**6), ("indptr", -1, 10**6),
-     ("indptr", 0, -3), ("indptr", 2, -1)],
-)  # fmt: skip
+    [
+        ("indices", 5, 10**6),
+        ("indices", 5, -1),
+        ("indptr", 2, 10**6),
+        ("indptr", -1, 10**6),
+        ("indptr", 0, -3),
+        ("indptr", 2, -1),
+    ],
+)
 def test_corrupt_sparse_matrices(estimator, kind, part, place, value):
     corrupt = kind(X)
     getattr(corrupt, part)[place] = value
@@ -157,10 +163,21 @@ def test_a_bad_value_is_found_in_any_row_of_large_data(estimator, value):
 @pytest.mark.parametrize("kind", [LogisticRegression, LinearSVC, SVC])
 @pytest.mark.parametrize(
     "bad",
-    [{"C": 0}, {"C": -1}, {"C": np.nan}, {"C": "1"}, {"tol": -1}, {"max_iter": 1.5}, {"n_jobs": 0},
-     {"max_time": -1}, {"class_weight": "even"}, {"class_weight": {0: -1}}, {"class_weight": {7: 1}}],
+    [
+        {"C": 0},
+        {"C": -1},
+        {"C": np.nan},
+        {"C": "1"},
+        {"tol": -1},
+        {"max_iter": 1.5},
+        {"n_jobs": 0},
+        {"max_time": -1},
+        {"class_weight": "even"},
+        {"class_weight": {0: -1}},
+        {"class_weight": {7: 1}},
+    ],
     ids=str,
-)  # fmt: skip
+)
 def test_bad_parameters_are_named(kind, bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         kind(**bad).fit(X, Y)

@@ -130,9 +130,14 @@ def test_cross_validation_scores_are_those_of_separate_fits(scoring, classes):
     model.fit(X, y)
     scoring = scoring or "neg_log_loss"
     expected = [
-        [cross_val_score(LogisticRegression(C=C, l1_ratio=r, **shared), X, y, cv=folds, scoring=scoring) for C in Cs]
+        [
+            cross_val_score(
+                LogisticRegression(C=C, l1_ratio=r, **shared), X, y, cv=folds, scoring=scoring
+            )
+            for C in Cs
+        ]
         for r in ratios
-    ]  # fmt: skip
+    ]
     assert_allclose(model.scores_, np.transpose(expected, (2, 0, 1)), atol=1e-5)
     assert model.coefs_paths_.shape == (3, 2, 3, len(model.coef_), 5)
     best = model.scores_.mean(axis=0)[ratios.index(model.l1_ratio_), Cs.index(model.C_)]

@@ -205,5 +205,6 @@ cdef class DualDescent:
             self.b[c] += self.rho * change
             line[c] = <float>change
             gain += change * change
-        row_adds(row, line, &self.W[0, 0], self.step, self.step, row_of(self.X, self.upcoming(turn + 1)))
+        row_adds(row, line, &self.W[0, 0], self.step, self.step,
+                 row_of(self.X, self.upcoming(turn + 1)))
         return (curvature + 2 / cost) * gain / 2

@@ -12,17 +12,20 @@ cdef inline vec[double] clip(vec[double] x, double top) noexcept nogil:
 @cython.final
 cdef class HingeRows:
     cdef const double[::1] costs, signs
-    cdef double[::1] margins, anchors, shares, changes
+    cdef readonly object margins, shares
+    cdef double[::1] margin, share, anchors, changes
     cdef int64_t[::1] free_rows
     cdef double top, softness
     cdef int threads
     cdef public double sigma
 
-    def __init__(self, costs, signs, margins, shares, double top, double softness, double sigma,
+    def __init__(self, costs, signs, anchors, double top, double softness, double sigma,
                  int threads):
-        """`margins` and `shares` are updated in place. No array is empty."""
-        self.costs, self.signs, self.margins, self.shares = costs, signs, margins, shares
-        self.anchors, self.changes = shares.copy(), np.empty(len(costs))
+        """Margins and shares are zero until the first `move`. No array is empty."""
+        self.costs, self.signs, self.anchors = costs, signs, anchors
+        self.margin = self.margins = np.zeros(len(costs))
+        self.share = self.shares = np.zeros(len(costs))
+        self.changes = np.empty(len(costs))
         self.free_rows = np.empty(len(costs) + PAD, np.int64)
         self.top, self.softness, self.sigma = top, softness, sigma
         self.threads = threads_for(2 * len(costs), min(threads, <int>MAX_PARTS))
@@ -34,7 +37,7 @@ cdef class HingeRows:
 
     def anchor(self):
         """The outer step: the present shares become the multipliers."""
-        self.anchors[:] = self.shares
+        self.anchors[:] = self.share
 
     def slope(self, const double[::1] scores, double step):
         """First and second derivative of the rows' term, `step` along a change of the scores."""
@@ -65,7 +68,7 @@ cdef class HingeRows:
             used = min(lanes(scores), last - i)
             rise = load_first(scores + i, used) * load_first(&self.signs[i], used)
             pull = rise * load_first(&self.costs[i], used)
-            share = self.share_at(i, used, load_first(&self.margins[i], used) + splat(step) * rise)
+            share = self.share_at(i, used, load_first(&self.margin[i], used) + splat(step) * rise)
             first = first + pull * share
             second = second + self.if_free(share, pull * rise)
             i += used
@@ -99,14 +102,14 @@ cdef class HingeRows:
         while i < last:
             used = min(lanes(scores), last - i)
             cost, sign = load_first(&self.costs[i], used), load_first(&self.signs[i], used)
-            margin = load_first(&self.margins[i], used) + (
+            margin = load_first(&self.margin[i], used) + (
                 splat(step) * sign * load_first(scores + i, used)
             )
             share, shortfall = self.share_at(i, used, margin), splat(<double>1) - margin
-            store_first(&self.changes[i], cost * sign * (share - load_first(&self.shares[i], used)),
+            store_first(&self.changes[i], cost * sign * (share - load_first(&self.share[i], used)),
                         used)
-            store_first(&self.margins[i], margin, used)
-            store_first(&self.shares[i], share, used)
+            store_first(&self.margin[i], margin, used)
+            store_first(&self.share[i], share, used)
             excess = larger(shortfall, zero)
             loss = loss + cost * (excess * excess if self.softness else excess)
             pull, net = pull + cost * share, net + cost * share * sign

@@ -164,7 +164,8 @@ cdef Panel open_panel(Targets targets, Size index, Size thread, floating* _) noe
     panel.rows, panel.count = targets.rows + first, min(targets.kernel.width, targets.count - first)
     panel.line_of = &targets.line_of[thread, 0] if targets.kernel.wide else NULL
     if targets.keeps:
-        panel.lines = &targets.store[-<size_t>&targets.store[0] % LINE + index * targets.panel_bytes]
+        first = -<size_t>&targets.store[0] % LINE
+        panel.lines = &targets.store[first + index * targets.panel_bytes]
         if targets.packed[index]:
             return panel
         targets.packed[index] = True
@@ -253,7 +254,9 @@ cdef inline void start_sums(
             sums[4 * r + v] = splat(<floating>sources[r]) + load(targets + v * lanes(targets))
 
 
-cdef inline void store_values(vec[floating]* sums, floating* out, int rows, bint is_rbf) noexcept nogil:
+cdef inline void store_values(
+    vec[floating]* sums, floating* out, int rows, bint is_rbf
+) noexcept nogil:
     cdef int r, v
     for r in range(rows):
         for v in range(REGISTERS // 8):

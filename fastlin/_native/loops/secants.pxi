@@ -42,4 +42,5 @@ cdef class Secants:
         for age in range(self.count - 1, -1, -1):
             slot = (self.newest - age + self.capacity) % self.capacity
             overlap = dot(&self.pairs[slot, 1, 0], &q[0, 0], self.size) / self.numbers[slot, 0]
-            add_scaled(&q[0, 0], self.numbers[slot, 1] - overlap, &self.pairs[slot, 0, 0], self.size)
+            add_scaled(&q[0, 0], self.numbers[slot, 1] - overlap, &self.pairs[slot, 0, 0],
+                       self.size)

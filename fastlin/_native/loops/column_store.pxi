@@ -1,0 +1,129 @@
+# The columns that an L1 fit on wide data works on.
+
+cdef struct Entry:
+    int32_t row
+    float value
+
+
+@cython.final
+cdef class Columns:
+    """A column-major float32 copy of the features in use; feature n is the intercept's ones.
+
+    A column that is dense, or has a centre, is stored whole and centred, without row numbers.
+    """
+
+    cdef Matrix X
+    cdef const double[::1] centre
+    cdef vector[vector[Entry]] sparse
+    cdef vector[vector[float]] whole
+    cdef vector[double] sizes  # the root mean square of each column's stored values
+    cdef int32_t[::1] slots
+    cdef int32_t[:, ::1] counts  # of each sparse column's entries, in each thread's rows
+    cdef int threads
+
+    def __init__(self, Matrix X, centre, int threads):
+        self.X, self.centre, self.threads = X, centre, threads
+        self.slots = np.full(X.columns + 1, -1, np.int32)
+        if X.rows >= 2**31:
+            raise ValueError("An L1 penalty on wide data is limited to 2³¹ rows.")
+        cdef Size part, parts = threads_for(X.entries - 2.0 * X.columns * threads, threads)
+        if X.sparse:
+            self.counts = np.zeros((parts, X.columns + 1), np.int32)
+            for part in prange(parts, nogil=True, num_threads=parts):
+                self.count(part)
+
+    def has(self, features):
+        return self.slots.base[features] >= 0
+
+    def add(self, const int64_t[::1] features):
+        """Copies those of the features that are not here yet."""
+        cdef Size i, j, slot, known = self.whole.size()
+        cdef Size m = self.X.rows, n = self.X.columns
+        cdef vector[int64_t] new
+        for i in range(features.shape[0]):
+            if self.slots[features[i]] < 0:
+                self.slots[features[i]] = known + new.size()
+                new.push_back(features[i])
+        self.sparse.resize(known + new.size())
+        self.whole.resize(known + new.size())
+        for j in new:
+            slot = self.slots[j]
+            if j == n:
+                self.whole[slot].assign(m, 1)
+            elif not self.X.sparse or self.centre[j] != 0:
+                self.whole[slot].assign(m, <float>-self.centre[j])
+        if new.empty():
+            return
+        if self.X.sparse:
+            self.copy_sparse(new)
+        else:
+            self.copy_dense(new)
+        for slot in range(known, <Size>self.whole.size()):
+            self.sizes.push_back(self.size_of(slot))
+
+    cdef double size_of(self, Size slot) noexcept:
+        cdef double summed = squares(self.whole[slot].data(), self.whole[slot].size())
+        cdef Entry entry
+        for entry in self.sparse[slot]:
+            summed += <double>entry.value * entry.value
+        return sqrt(summed / (self.whole[slot].size() + self.sparse[slot].size() + 1e-9))
+
+    cdef void copy_dense(self, vector[int64_t]& new) noexcept:
+        cdef Size i, j, part, m = self.X.rows, n = self.X.columns
+        cdef int parts = threads_for(m * <double>new.size(), self.threads)
+        for part in prange(ceil_div(m, 256), nogil=True, num_threads=parts, schedule="static"):
+            for i in range(<Size>new.size()):
+                j = new[i]
+                if j < n:
+                    copy_line(self.whole[self.slots[j]].data() + 256 * part,
+                              column_of(self.X, j, 256 * part, min(256, m - 256 * part)),
+                              self.centre[j])
+
+    cdef void copy_sparse(self, vector[int64_t]& new) except *:
+        """Each thread deals its rows' entries to the new columns."""
+        cdef Size i, j, part, size, count = new.size(), parts = self.counts.shape[0]
+        cdef int32_t[::1] piles = np.zeros(self.X.columns + 1, np.int32)
+        cdef Scratch ends = scratch(parts, (count + 2) * sizeof(Entry*))
+        cdef Entry entry
+        for i in range(count):
+            j, size = new[i], 0
+            piles[j] = i + 1
+            for part in range(parts):
+                size += self.counts[part, j]
+            self.sparse[self.slots[j]].resize(size)
+            for part in range(parts - 1, -1, -1):
+                size -= self.counts[part, j]
+                (<Entry**>ends.at(part))[i + 1] = self.sparse[self.slots[j]].data() + size
+        for part in prange(parts, nogil=True, num_threads=parts):
+            self.deal(part, &piles[0], <Entry**>ends.at(part))
+        for j in new:
+            if not self.whole[self.slots[j]].empty():
+                for entry in self.sparse[self.slots[j]]:
+                    self.whole[self.slots[j]][entry.row] += entry.value
+                self.sparse[self.slots[j]] = vector[Entry]()
+
+    cdef void count(self, Size part) noexcept nogil:
+        cdef Size i, p, m = self.X.rows, parts = self.counts.shape[0]
+        cdef int32_t* counts = &self.counts[part, 0]
+        cdef Row row
+        for i in range(part_start(m, part, parts), part_start(m, part + 1, parts)):
+            row = row_of(self.X, i)
+            for p in range(row.count):
+                counts[column(row, p)] += 1
+
+    cdef void deal(self, Size part, const int32_t* piles, Entry** ends) noexcept nogil:
+        cdef Size i, p, first, used, m = self.X.rows, parts = self.counts.shape[0]
+        cdef Size[256] wanted
+        cdef Entry** end
+        cdef Row row
+        for i in range(part_start(m, part, parts), part_start(m, part + 1, parts)):
+            row = row_of(self.X, i)
+            for first in range(0, row.count, 256):
+                used = 0
+                for p in range(first, min(first + 256, row.count)):  # no branch to mispredict
+                    wanted[used] = p
+                    used += piles[column(row, p)] != 0
+                for p in wanted[:used]:
+                    end = ends + piles[column(row, p)]
+                    end[0][0] = Entry(<int32_t>i, <float>value(row, p))
+                    end[0] += 1
