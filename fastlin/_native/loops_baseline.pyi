@@ -197,6 +197,7 @@ class KernelPlan:
         single: bool,
         compress: bool,
         wide: bool,
+        subtracts: bool,
     ) -> None: ...
 
 class Expansion:

@@ -15,6 +15,7 @@ import dask.threaded
 import numpy as np
 from dask.base import get_scheduler
 from dask.core import flatten
+from dask.utils import key_split
 
 from fastlin._native.threads import one_thread
 from fastlin.data.matrices import Array, is_dask
@@ -91,9 +92,37 @@ def row_blocks(collection: Any) -> tuple[Blocks, list[int]]:
         collection = _whole_rows(collection)
         lengths = list(collection.chunks[0])
     else:
-        collection = collection.optimize()
+        with _orderly_shuffles():
+            collection = collection.optimize()
     blocks = Blocks(dict(collection.__dask_graph__()), list(flatten(collection.__dask_keys__())))
+    if any(str(key_split(key)).startswith("zpartd") for key in blocks.graph):
+        raise ValueError(
+            "Dask's shuffle on disk orders the rows anew on every run, which would part them from "
+            "their labels. Persist the DataFrame first, or pass shuffle_method='tasks'."
+        )
     return blocks, blocks.map(_length).compute() if np.isnan(lengths).any() else lengths
+
+
+def _orderly_shuffles() -> Any:
+    """X and y are computed apart, and X again on every pass, so rows must keep their order."""
+    return dask.config.set({"dataframe.shuffle.method": "tasks"})
+
+
+def accuracy(predicted: da.Array, y: Any, sample_weight: Any) -> float:
+    blocks, lengths = without_empty(*row_blocks(predicted))
+    weights = 1.0 if sample_weight is None else sample_weight
+    given = column_blocks(y, "y", lengths), column_blocks(weights, "sample_weight", lengths)
+    right, total = blocks.map(_count_right, *given).reduce(sum)
+    return float(right / total)
+
+
+def _count_right(predicted: Array, y: Array, weights: Array) -> Array:
+    return np.array([weights[predicted == y.ravel()].sum(), weights.sum()])
+
+
+def without_empty(blocks: Blocks, lengths: list[int]) -> tuple[Blocks, list[int]]:
+    keys = [key for key, length in zip(blocks.keys, lengths, strict=True) if length]
+    return Blocks(blocks.graph, keys), [int(length) for length in lengths if length]
 
 
 def column_blocks(values: Any, name: str, lengths: Sequence[int]) -> Blocks:
@@ -125,7 +154,8 @@ def cluster_memory() -> float:
 def map_rows(function: Callable[[Any], Array], X: Any) -> da.Array:
     """A lazy array of function(rows), for a function that gives one result per row."""
     if not isinstance(X, da.Array):
-        X = X.astype(np.float64).to_dask_array()
+        with _orderly_shuffles():
+            X = X.astype(np.float64).optimize().to_dask_array()
     if X.ndim != 2:
         raise ValueError(f"Expected 2D array, got {X.ndim}D array instead.")
     X = _whole_rows(X)

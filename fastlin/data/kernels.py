@@ -30,13 +30,14 @@ class Kernel:
     coef0: float = 0.0
 
 
+def count_rows(items: Any) -> int:
+    return items.shape[0] if hasattr(items, "shape") else len(items)
+
+
 def call_kernel(kernel: Callable[[Any, Any], Any], A: Any, B: Any) -> Matrix:
     values = kernel(A, B)
     values = as_matrix(values.toarray() if is_sparse(values) else values)
-    rows = (
-        np.shape(A)[0] if hasattr(A, "shape") else len(A),
-        np.shape(B)[0] if hasattr(B, "shape") else len(B),
-    )
+    rows = count_rows(A), count_rows(B)
     if (values.rows, values.columns) != rows:
         raise ValueError(f"The kernel returned shape {values.source.shape} instead of {rows}.")
     return values
@@ -53,7 +54,7 @@ class KernelMatrix:
         self.kernel, self.X = kernel, X
         self.kind = loops.KernelKind.PRECOMPUTED if callable(kernel.name) else KINDS[kernel.name]
         self.centre = np.zeros(X.columns)
-        self.compress = self.wide = False
+        self.compress = self.wide = self.subtracts = False
         if self.kind == loops.KernelKind.PRECOMPUTED:
             check_values(X)
             self.filled, self.radius = 0.0, float(np.abs(X.source.diagonal()).max())
@@ -72,6 +73,10 @@ class KernelMatrix:
         if not norms.max() < 1e150:
             check_values(X)
         self.radius = float((norms if weights is None else norms[weights > 0]).max())  # squared
+        # With outliers no centre is near all rows, so RBF then takes each difference as it is.
+        if self.kind == loops.KernelKind.RBF and not self.wide and kernel.gamma * self.radius > 1e6:
+            self.centre, self.filled = np.zeros(X.columns), X.columns
+            self.subtracts, self.compress = True, False
         per_feature = 0.4 if self.wide else 0.05 if self.compress else 1 / 30
         self.entry_cost = 0.5 + self.filled * per_feature  # cycles
 
@@ -88,6 +93,7 @@ class KernelMatrix:
             single=single,
             compress=self.compress,
             wide=self.wide,
+            subtracts=self.subtracts,
         )
 
     @cached_property
@@ -97,6 +103,8 @@ class KernelMatrix:
 
     def _rounding(self, single: bool) -> float:
         unit = 2.0**-24 if single else 2.0**-53
+        if self.subtracts:
+            return np.inf if single else 4 * unit
         if single and not (self.radius < 1e30 and 1e-30 < self.kernel.gamma < 1e30):
             return np.inf
         growth = 1 + self.filled**0.5 / 8  # rounding in a long dot product

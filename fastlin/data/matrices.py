@@ -98,6 +98,11 @@ def _check_other_format(X: Any) -> None:
         _inspect(X, *X.shape[::-1])
     elif X.format == "bsr":
         _inspect(X, X.shape[0] // X.blocksize[0], X.shape[1] // X.blocksize[1])
+    elif X.format == "lil":
+        if [len(row) for row in X.rows] != [len(row) for row in X.data] or len(X.rows) != X.shape[
+            0
+        ]:
+            raise ValueError("X is a corrupt sparse matrix: its rows and data differ in length.")
     elif X.format == "coo":
         for places, size in zip(X.coords, X.shape, strict=True):
             if len(places) != len(X.data) or (

@@ -93,9 +93,16 @@ def _on_block(
     X: Any,
     labelled: tuple[Array, Array | None],
 ) -> Any:
-    labels, weights = labelled
+    labels, weights, boosts = map(_aligned, (*labelled, boosts))
     examples = Examples(as_matrix(X), labels, loops.Loss(loss), outputs, 1, weights, boosts)
-    return function(examples, *arguments)
+    return function(examples, *map(_aligned, arguments))
+
+
+def _aligned(value: Any) -> Any:
+    """Arrays that come over the network can start at any byte."""
+    if isinstance(value, Frame):
+        return replace(value, centre=_aligned(value.centre), precision=_aligned(value.precision))
+    return np.require(value, requirements=["A"]) if isinstance(value, np.ndarray) else value
 
 
 def _evaluate(block: Examples, theta: Array, frame: Frame) -> tuple[float, Array, float]:

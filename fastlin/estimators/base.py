@@ -27,6 +27,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         self.model_.save(path)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows, by weight, that are predicted right."""
+        if not is_dask(X):
+            return super().score(X, y, sample_weight)
+        from fastlin.data.blocks import accuracy
+
+        return accuracy(self.predict(X), y, sample_weight)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True

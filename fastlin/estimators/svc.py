@@ -14,18 +14,26 @@ from fastlin.training.kernel import train_kernel
 from fastlin.training.settings import KernelSettings, require_choice
 
 
-def _model_field(name: str) -> Any:
-    """An attribute that lives in `model_`, so that assigning it changes the predictions."""
+def _model_field(name: str, assignable: bool = False) -> Any:
+    """An attribute that lives in `model_`. Predictions follow an assignment, not an edit in place."""
 
     def read(self: "SVC") -> Any:
-        return getattr(self.model_, name)
+        value = getattr(self.model_, name)
+        if isinstance(value, np.ndarray) and name != "intercept":
+            value = value.view()
+            value.flags.writeable = False
+        return value
 
     def write(self: "SVC", value: Any) -> None:
-        if np.shape(value) != np.shape(read(self)):
-            raise ValueError(f"{name}_ must keep its shape, {np.shape(read(self))}.")
-        self.model_ = replace(self.model_, **{name: value})
+        value, shape = np.array(value, float), np.shape(read(self))
+        if value.shape != shape or not np.isfinite(value).all():
+            raise ValueError(f"{name}_ must be finite and keep its shape, {shape}.")
+        changes: dict[str, Any] = {"weights": value} if name == "coef" else {name: value}
+        if name == "dual_coef":
+            changes["weights"] = None
+        self.model_ = replace(self.model_, **changes)
 
-    return property(read, write)
+    return property(read, write if assignable else None)
 
 
 def _has_probabilities(self: "SVC") -> bool:
@@ -66,8 +74,11 @@ class SVC(Classifier):
     """
 
     model_: KernelModel
-    dual_coef_ = _model_field("dual_coef")
-    intercept_ = _model_field("intercept")
+    dual_coef_ = _model_field("dual_coef", assignable=True)
+    intercept_ = _model_field("intercept", assignable=True)
+    _coef = _model_field("coef", assignable=True)
+    support_ = _model_field("support")
+    n_support_ = _model_field("n_support")
     support_vectors_ = _model_field("support_vectors")
 
     def __init__(
@@ -134,8 +145,6 @@ class SVC(Classifier):
             fit,
             model.n_features,
             model_=model,
-            support_=model.support,
-            n_support_=model.n_support,
             n_iter_=fit.iterations,
             class_weight_=fit.class_weights,
             fit_status_=int(not fit.converged),
@@ -148,7 +157,11 @@ class SVC(Classifier):
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel.")
         check_is_fitted(self)
-        return self.model_.coef
+        return self._coef
+
+    @coef_.setter
+    def coef_(self, value: Any) -> None:
+        self._coef = value
 
     def decision_function(self, X: Any) -> Array:
         """A score per class, or per pair for "ovo"; for two classes, one score."""
@@ -163,6 +176,8 @@ class SVC(Classifier):
         """The class with most votes, or the likeliest one with `probability=True`."""
         model = self._model_for(X)
         model.break_ties = bool(self.break_ties)
+        if len(self.classes_) == len(model.classes):  # they may have been renamed
+            model.classes = np.asarray(self.classes_)
         return model.predict(X)
 
     @available_if(_has_probabilities)

@@ -91,7 +91,7 @@ def _lay_out(z: Array, out: Array | None) -> tuple[Array, Array, Array]:
     _check_out(z, out)
     flip = _by_columns(z)
     source = z.T if flip else np.asarray(z, order="C")
-    target = out.T if flip and out is not None else out
+    target = None if out is None else np.asarray(out.T if flip else out)
     if not (
         target is not None
         and target.flags.c_contiguous

@@ -1,7 +1,7 @@
 """The SVM's dual, its Lagrangian, and SMO. Labels are −1 and 1."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array, as_matrix, check_values, scores
 from fastlin.functions.checks import finite, positives
 from fastlin.solvers.monitor import Monitor, Outcome
-from fastlin.solvers.smo import Smo
+from fastlin.solvers.svm import Machine
 from fastlin.solvers.svm_dual import Dual
 from fastlin.training.fit import run, shortfall
 from fastlin.training.kernel import VIOLATION, read_features, resolve_kernel
@@ -41,30 +41,34 @@ def svm_smo(
     coef0: float = 0.0,
     tol: float = 1e-3,
 ) -> SMOResult:
-    """Maximises D(α) over 0 ≤ α ≤ C and Σ αᵢyᵢ = 0. `C=inf` is the hard margin."""
+    """Maximises D(α) over 0 ≤ α ≤ C and Σ αᵢyᵢ = 0. `C=inf` is the hard margin.
+
+    Where SMO crawls with the linear kernel, the linear solvers finish, as they do for `SVC`.
+    """
     settings = KernelSettings(kernel, C, gamma, degree, coef0, tol=tol)
     matrix, signs = _read(X, y, settings)
     if abs(signs.sum()) == len(signs):
         raise ValueError("y holds only one class, and an SVM needs both −1 and 1.")
     order = np.random.default_rng(0).permutation(len(signs))
     dual = Dual.at_zero(order, signs[order], np.full(len(order), float(C)))
-    smo = Smo(matrix, dual, settings.cache_size * 2**20, thread_count())
+    machine = Machine(matrix, dual, settings.cache_size * 2**20, thread_count())
 
     def solve(monitor: Monitor) -> Outcome:
-        outcome = smo.solve(tol, monitor)
-        smo.recompute(np.arange(len(order)))  # the margins are wanted to full precision
+        outcome = machine.solve(tol, monitor, smo_first=True)
+        if machine.by_smo:  # the margins are wanted to full precision
+            machine.smo.recompute(np.arange(len(order)))
+            return replace(outcome, objective=dual.objective())
         return outcome
 
     outcome, _ = run(settings.budget, min(len(order), 1e6), solve)
     if warning := shortfall(outcome, tol, VIOLATION):
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
-    dual = dual.take(np.argsort(order))
-    alpha, b, w = np.abs(dual.beta), dual.bias(), None
-    if kernel == "linear":
-        w = loops.weighted_sum(matrix.X, dual.beta, matrix.centre, thread_count())
+    b, w = dual.bias(), machine.weights() if kernel == "linear" else None
+    if w is not None:
         b -= float((w * matrix.centre).sum())
-    support = np.flatnonzero(alpha)
-    return SMOResult(alpha, b, w, support, dual.margins(), dual.objective(), smo.updates)
+    dual = dual.take(np.argsort(order))
+    alpha, support = np.abs(dual.beta), np.flatnonzero(dual.beta)
+    return SMOResult(alpha, b, w, support, dual.margins(), outcome.objective, machine.smo.updates)
 
 
 def svm_dual(

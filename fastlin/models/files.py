@@ -82,6 +82,8 @@ def _kernel_arrays(model: KernelModel) -> Arrays:
     }
     if model.calibration is not None:
         arrays["calibration"] = model.calibration
+    if model.weights is not None:
+        arrays["weights"] = model.weights
     if is_sparse(vectors):
         parts = ("data", "indices", "indptr")
         return arrays | {f"support_vectors_{part}": getattr(vectors, part) for part in parts}
@@ -115,6 +117,7 @@ def _read_kernel(archive: Archive, classes: NDArray) -> KernelModel:
         n_features=n_features,
         break_ties=archive.flag("break_ties"),
         calibration=archive.floats("calibration", n_pairs, 2) if "calibration" in archive else None,
+        weights=archive.floats("weights", n_pairs, n_features) if "weights" in archive else None,
         **_read_inputs(archive, classes, n_features),
     )
 

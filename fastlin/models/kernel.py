@@ -1,6 +1,6 @@
 """A fitted one-vs-one kernel SVM."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,11 +9,12 @@ import numpy as np
 
 from fastlin._native import loops
 from fastlin._native.threads import thread_count
-from fastlin.data.kernels import Kernel, KernelMatrix, call_kernel
-from fastlin.data.matrices import Array, Matrix, as_matrix, check_values, is_sparse
+from fastlin.data.kernels import Kernel, call_kernel
+from fastlin.data.matrices import Array, Matrix, check_values, is_sparse
 from fastlin.models.base import LEFT_OUT, Model
+from fastlin.models.expansion import Expansion
 from fastlin.models.linear import apply_weights
-from fastlin.models.pairs import class_scores, couple, pair_classes, tally
+from fastlin.models.pairs import class_scores, couple, tally
 
 
 @dataclass(eq=False)
@@ -32,6 +33,8 @@ class KernelModel(Model):
     calibration: Array | None = None  # a sigmoid's slope and offset for each pair of classes
     feature_names: Array | None = None
     columns: Any = None
+    # The linear kernel's, where summing the support vectors would lose too many digits.
+    weights: Array | None = field(default=None, kw_only=True)
     n_jobs: int | None = field(default=None, kw_only=True)
 
     def pair_scores(self, X: Any) -> Array:
@@ -45,10 +48,11 @@ class KernelModel(Model):
 
     def predict(self, X: Any) -> Array:
         rows = self._rows(X)
-        if self.calibration is not None or not self._expander.has_quick_form(rows):
+        by_votes = self.calibration is None and self.kernel.name == "rbf"
+        error = self._expansion.quick_error if by_votes and rows.rows > 32 else np.inf
+        if error > 0.05:
             return self._map(self._choose, rows)
         # Most rows have a class that wins all its pairs by more than float32 could be off.
-        error = self._expander.quick_error
         best = self._map(lambda scores: self._clear_winners(scores, error), rows, quick=True)
         labels, doubtful = self.classes.take(best), np.flatnonzero(best < 0)
         if len(doubtful):
@@ -69,6 +73,8 @@ class KernelModel(Model):
         """The linear kernel's weights, a line for each pair; sparse if the support vectors are."""
         from scipy.sparse import csr_matrix
 
+        if self.weights is not None:
+            return csr_matrix(self.weights) if is_sparse(self.support_vectors) else self.weights
         k, count = len(self.classes), len(self.support)
         owner = np.repeat(np.arange(k), self.n_support)
         rival = np.arange(k - 1)[:, None] + (np.arange(k - 1)[:, None] >= owner)
@@ -82,8 +88,16 @@ class KernelModel(Model):
         return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
-    def _expander(self) -> "_Expander":
-        return _Expander(self)
+    def _expansion(self) -> Expansion:
+        return Expansion(
+            self.kernel, self.support_vectors, self.support, self.n_support, self.dual_coef
+        )
+
+    @cached_property
+    def _dense_coef(self) -> Array:
+        if self.weights is None and is_sparse(self.coef):
+            return self.coef.toarray("F")
+        return np.asarray(self.coef if self.weights is None else self.weights, float)
 
     def _rows(self, X: Any) -> Matrix:
         if callable(self.kernel.name):
@@ -104,9 +118,15 @@ class KernelModel(Model):
         quick: bool = False,
     ) -> Array:
         """Applies `finish` to the scores (pairs × rows) of one stretch of rows after another."""
-        intercept = np.asarray(self.intercept, float)[:, None]
-        stretches = self._expander.scores(X, rows, quick, thread_count(self.n_jobs))
-        return np.concatenate([finish(scores + intercept) for scores in stretches])
+        intercept = np.asarray(self.intercept, float)
+        if not np.isfinite(intercept).all():
+            raise ValueError("The model's intercept is not finite.")
+        if self.kernel.name == "linear":
+            link = loops.Link.SCORES
+            return finish(apply_weights(X, self._dense_coef, intercept, link, self.n_jobs, False).T)
+        rows = np.arange(X.rows) if rows is None else rows
+        stretches = self._expansion.scores(X, rows, quick, thread_count(self.n_jobs))
+        return np.concatenate([finish(scores + intercept[:, None]) for scores in stretches])
 
     def _decide(self, scores: Array) -> Array:
         if self.calibration is not None:
@@ -133,54 +153,3 @@ class KernelModel(Model):
         scores = -scores if k == 2 else scores
         wins = tally(scores > error, scores < -error, k)
         return np.where(wins.max(axis=0) == k - 1, wins.argmax(axis=0), -1)
-
-
-class _Expander:
-    """The support vectors, laid out once for the compiled loops."""
-
-    def __init__(self, model: KernelModel) -> None:
-        self.n_jobs, self.dual_coef = model.n_jobs, np.asarray(model.dual_coef, float)
-        self.starts = np.append(0, np.cumsum(model.n_support, dtype=np.int64))
-        self.kernel, self.sources = model.kernel, np.arange(len(model.support))
-        self.expansions: dict[bool, loops.Expansion] = {}
-        self.matrix, self.coef, self.quick_error = None, None, np.inf
-        if model.kernel.name == "linear":
-            self.coef = (
-                model.coef.toarray("F") if is_sparse(model.coef) else model.coef.astype(float)
-            )
-        elif model.kernel.name == "precomputed":
-            self.sources = model.support.astype(np.int64)
-        elif len(model.support) and not callable(model.kernel.name):
-            self.matrix = KernelMatrix(model.kernel, as_matrix(model.support_vectors), 1)
-        if self.matrix and model.kernel.name == "rbf":
-            squares = np.add.reduceat(self.dual_coef**2, self.starts[:-1][model.n_support > 0], 1)
-            self.quick_error = 10 * self.matrix.rounding[True] * np.sqrt(2 * squares.max())
-
-    def has_quick_form(self, X: Matrix) -> bool:
-        return self.quick_error < 0.05 and X.rows > 32
-
-    def scores(self, X: Matrix, rows: Array | None, quick: bool, threads: int) -> Iterator[Array]:
-        """Without intercepts, as pairs × rows, a stretch of rows at a time."""
-        k = len(self.starts) - 1
-        if self.coef is not None:
-            if X.single:  # the intercept is added later, and may cancel most of the score
-                X = as_matrix(X.source.astype(np.float64))
-            yield apply_weights(
-                X, self.coef, np.zeros(len(self.coef)), loops.Link.SCORES, threads
-            ).T
-            return
-        matrix = self.matrix or KernelMatrix(Kernel("precomputed"), X, threads)
-        expansion = self.expansions.get(quick) or loops.Expansion(
-            matrix.plan(quick), matrix.X, self.sources, self.starts, self.dual_coef, threads
-        )
-        if self.matrix:
-            self.expansions[quick] = expansion
-        rows = np.arange(X.rows) if rows is None else rows
-        step = min(matrix.targets_per_call(len(self.sources), threads), max(500_000 // k**2, 4))
-        first, second = pair_classes(k)
-        for start in range(0, len(rows), step):
-            sums = expansion(X, rows[start : start + step], threads)
-            scores = sums[first, second - 1] + sums[second, first]
-            if not np.isfinite(scores).all():
-                raise ValueError("Kernel values overflow: X is far outside the training data.")
-            yield scores

@@ -59,7 +59,8 @@ class LinearModel(Model):
         if link != loops.Link.SCORES and self.link == "none":
             raise ValueError("A linear SVM has no probabilities. Use decision_function.")
         matrix = self._matrix(X, self.coef.shape[1])
-        return apply_weights(matrix, self.coef, self.intercept, link, self.n_jobs)
+        single = matrix.single and not matrix.sparse
+        return apply_weights(matrix, self.coef, self.intercept, link, self.n_jobs, single)
 
     def _lazily(self, method: str, X: Any) -> Any:
         from fastlin.data.blocks import map_rows
@@ -69,12 +70,14 @@ class LinearModel(Model):
 
 
 def apply_weights(
-    X: Matrix, coef: Array, intercept: Array, link: loops.Link, n_jobs: int | None
+    X: Matrix, coef: Array, intercept: Array, link: loops.Link, n_jobs: int | None, single: bool
 ) -> Array:
-    """In float32 for dense float32 rows, unless that overflows."""
+    """With `single`, in float32 unless that overflows."""
+    if not (coef.flags.aligned and intercept.flags.aligned):  # as after some ways of unpickling
+        coef, intercept = coef.copy("K"), intercept.copy()
     work = X.entries * len(coef)
     threads = 1 if work < SMALL_JOB else thread_count(n_jobs)
-    arguments = X, coef, intercept, link, X.single and not X.sparse, threads
+    arguments = X, coef, intercept, link, single, threads
     if work < LONG_JOB:
         result, finite = loops.predict(*arguments)
     else:

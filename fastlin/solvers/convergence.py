@@ -57,7 +57,7 @@ class Convergence:
         if not (true_hessian and self.shrank_by(10, decrement)):
             window = max(1 if true_hessian else 3, len(self._gains) // 5)
             decrement += sum(self._gains[-window:]) if len(self._gains) >= window else math.inf
-            if true_hessian and self._few_rows:
+            if self._few_rows and (true_hessian or len(self._gains) > 100):
                 target = min(target, self._tol**1.5)
         elif self._few_rows:
             target = min(target, self._tol / 10)

@@ -3,9 +3,12 @@
 from dataclasses import dataclass
 from enum import IntEnum
 
+import numpy as np
+
 from fastlin._native import loops
 from fastlin.data.examples import Shape
 from fastlin.solvers.problem import Problem
+from fastlin.solvers.row_factors import row_factor_cost
 
 CALL_COST = 2e5  # cycles that Python adds to an iteration
 
@@ -24,6 +27,7 @@ class Option:
     level: Level
     sample_size: float  # rows per output
     passes: float  # what making the estimate costs
+    by_rows: bool = False  # factored over all the rows, of which there are fewer than variables
 
 
 def true_level(problem: Problem) -> Level:
@@ -61,3 +65,13 @@ def options(problem: Problem) -> list[Option]:
         cost = min(rows, shape.rows) * row_cost + factors * order**2 * (order / 60 + 4)
         found.append(Option(level, rows, (cost + shape.rows * k + CALL_COST) / one_pass))
     return found
+
+
+def row_option(problem: Problem) -> Option | None:
+    """The blocks in another form, for wide data on which a rough estimate proves too slow."""
+    shape, (k, size) = problem.data.shape, problem.theta_shape
+    cost = k * row_factor_cost(shape, shape.rows)
+    too_large = 8 * k * (shape.rows**2 + 2 * shape.entries) > problem.memory_allowance()
+    if shape.rows >= size or cost == np.inf or too_large:
+        return None
+    return Option(Level.BLOCKS, 1e20, cost / pass_cost(shape, k), by_rows=True)

@@ -4,9 +4,10 @@ import numpy as np
 
 from fastlin._native import cholesky
 from fastlin.data.matrices import Array
-from fastlin.solvers.costs import CALL_COST, Level, options, pass_cost, true_level
+from fastlin.solvers.costs import CALL_COST, Level, options, pass_cost, row_option, true_level
 from fastlin.solvers.factors import Factors
 from fastlin.solvers.problem import Objective
+from fastlin.solvers.row_factors import RowFactors
 from fastlin.solvers.sampling import Sampling
 
 AFFORDABLE_PASSES = 12
@@ -22,7 +23,7 @@ class Curvature:
     def __init__(self, objective: Objective, cold: bool) -> None:
         problem = objective.problem
         self.options, self.true_level = options(problem), true_level(problem)
-        self.option = self.options[0]
+        self.option, self._last_resort = self.options[0], row_option(problem)
         self.upgrade(AFFORDABLE_PASSES)
         self.softmax = self.true_level is Level.COUPLED
         # On tiny problems the exact Hessian costs less than deciding whether to make it.
@@ -48,6 +49,9 @@ class Curvature:
         for option in self.options:
             if option.level > before.level and option.passes <= passes_spent:
                 self.option = option
+        rows = self._last_resort
+        if rows and self.option.level < rows.level and passes_spent > 40 + 3 * rows.passes:
+            self.option = rows
         return self.option is not before
 
     def refresh(self, objective: Objective) -> None:
@@ -61,6 +65,11 @@ class Curvature:
             totals = data.curvature_totals() + 1e-30
             self._scales = np.minimum(totals.mean() / totals, 1e3)[:, None]
         sample, extra = self.sampling.draw(objective, self.option)
+
+        if self.option.by_rows:
+            centre, lines = objective.frame.centre, range(data.outputs)
+            self._by_rows = [RowFactors(sample, line, centre, ridge + extra) for line in lines]
+            return
 
         def build(single: bool) -> Array:
             grams = sample.grams(objective.frame.centre, len(ridge), single, data.threads)
@@ -77,6 +86,8 @@ class Curvature:
             lines = lines * self._scales
         elif level is Level.SHARED:
             lines = self._factors.solve(lines) * self._scales
+        elif self.option.by_rows:
+            lines = np.array([self._by_rows[c].solve(line) for c, line in enumerate(lines)])
         elif level is Level.BLOCKS:
             lines = self._factors.solve(lines)
         else:

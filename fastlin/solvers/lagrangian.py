@@ -12,7 +12,7 @@ import numpy as np
 from fastlin.data.columns import Survey
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
-from fastlin.solvers.monitor import INSEPARABLE, Monitor, Outcome, Stop
+from fastlin.solvers.monitor import InseparableError, Monitor, Outcome, Stop
 from fastlin.solvers.problem import THINNING, Problem
 from fastlin.solvers.smoothed_hinge import SmoothedHinge
 
@@ -24,6 +24,7 @@ class Standing(NamedTuple):
     objective: float
     gap: float  # relative; 1 only if there is no feasible point yet
     stretch: float  # both are for θ times this
+    slack: float  # the part of the absolute gap that is due to the smoothing
 
 
 class Lagrangian:
@@ -37,48 +38,57 @@ class Lagrangian:
         self.problem, self.columns = problem, columns or problem.data.survey()
         start = self._rough_start(monitor) if start is None else start
         self.inner = SmoothedHinge(problem, self.columns, start)
+        self._best = Standing(np.inf, 1.0, 1.0, 0.0), self.inner.theta, np.empty(0)  # with θ and α
 
     @property
     def solution(self) -> Array:
-        theta = self.inner.theta * self._standing().stretch
+        theta = self._best[1].copy()
         if self.problem.free_intercept:
             theta[-1] -= theta[:-1] @ self.inner.centre
         return theta[None]
 
     @property
     def alpha(self) -> Array:
-        return self.inner.costs * self.inner.rows.shares
+        return self._best[2]
 
     def run(self, tol: float, monitor: Monitor) -> Outcome:
         """May be called again with a smaller `tol`."""
-        best_gap, last, stalls = np.inf, Standing(0.0, 0.0, 1.0), 0
+        last, stalls = Standing(0.0, 0.0, 1.0, 0.0), 0
         while True:
             steps = self._minimise(tol, monitor)
-            objective, gap, _ = standing = self._standing()
+            objective, gap, *_ = standing = self._standing()
             monitor.iterations += 1
             monitor.record(objective, gap)
+            best = self._keep_if_best(standing)
             if gap <= tol:
                 return Outcome(objective, gap, monitor.iterations)
             if gap == 1 and self._hulls_meet():
-                raise ValueError(INSEPARABLE)
-            moving = gap < 0.9 * best_gap or abs(objective - last.objective) > 1e-7 * objective
-            best_gap, stalls = min(best_gap, gap), 0 if moving else stalls + 1
-            stuck = stalls > 8 or self.inner.rows.sigma > 1e13
+                raise InseparableError
+            moving = gap < 0.9 * last.gap or abs(objective - last.objective) > 1e-7 * objective
+            stalls = 0 if moving and (best is standing or best.gap > 1e-8) else stalls + 1
+            stuck = stalls > 8 or self.inner.rows.sigma > (1e40 if self.inner.hard else 1e13)
             if stop := Stop.PRECISION if stuck else monitor.halt(DEFAULT_MAX_ITER):
-                return Outcome(objective, gap, monitor.iterations, stop)
+                return Outcome(best.objective, best.gap, monitor.iterations, stop)
             # Needless sharpening only costs digits, and hasty sharpening Newton steps.
-            self.inner.anchor(1 if gap < last.gap / 30 else 4 if steps <= 4 else 2)
+            brisk = gap < last.gap / (30 if gap > 1e-7 else 3)
+            self.inner.anchor(1 if brisk else 4 if steps <= 4 else 2)
             last = standing
+
+    def _keep_if_best(self, standing: Standing) -> Standing:
+        """Past the limit of precision, iterates get worse again. Returns the best standing."""
+        best, inner = self._best[0], self.inner
+        if standing.gap <= best.gap or best.gap > 1e-2:
+            self._best = standing, inner.theta * standing.stretch, inner.costs * inner.rows.shares
+        return self._best[0]
 
     def _minimise(self, tol: float, monitor: Monitor) -> int:
         """Newton steps until the smoothing is what limits the gap. Returns how many."""
-        inner, steps = self.inner, 0
+        inner, standing, steps = self.inner, self._standing(), 0
         while steps < MOST_NEWTON_STEPS and not monitor.out_of_time():
-            objective, gap, _ = self._standing()
-            if gap <= tol:
+            if standing.gap <= tol:
                 break
             decrement, steps = inner.newton_step(monitor), steps + 1
-            slack = abs(inner.loss - inner.bound)
+            objective, _, _, slack = standing = self._standing()
             slack_matters = inner.hard or slack > tol * objective / 2
             if decrement <= 1e-22 * objective or (slack_matters and decrement < 0.3 * slack):
                 break
@@ -89,7 +99,7 @@ class Lagrangian:
         penalty, gradient = float(inner.ridge @ inner.theta**2) / 2, inner.gradient
         # Penalty minus dual value, plus what an unmet Σ αᵢyᵢ = 0 could have added to the latter.
         gap = (gradient[penalised] ** 2 / inner.ridge[penalised]).sum() / 2 - inner.bound
-        gap += np.abs(gradient[~penalised]).sum()
+        gap += np.abs(gradient[~penalised]) @ (1 + np.abs(inner.theta[~penalised]))
         excess, stretch = np.inf if inner.hard else inner.loss, 1.0
         # With no row at its upper bound, clearing every margin may be cheaper than any loss.
         if inner.hard or inner.pull < inner.costs.max():
@@ -99,9 +109,11 @@ class Lagrangian:
             if narrowest > 1e-100 and (price := penalty * (1 / narrowest**2 - 1)) < excess:
                 excess, stretch = price, 1 / narrowest
         if excess == np.inf:
-            return Standing(penalty, 1.0, 1.0)
+            return Standing(penalty, 1.0, 1.0, abs(inner.loss - inner.bound))
         relative = float(gap + excess) / (penalty + excess or 1)
-        return Standing(penalty + excess, min(max(relative, 0), 0.99), stretch)
+        return Standing(
+            penalty + excess, min(max(relative, 0), 0.99), stretch, abs(excess - inner.bound)
+        )
 
     def _hulls_meet(self) -> bool:
         """No margin can be wider than ‖w‖ / Σα."""

@@ -53,8 +53,10 @@ def search(
             if lost_in_noise and trials > 8:
                 break
             long = Trial(step, rise, slope)
-        elif slope > -0.9 * decrement or trials > 12 or (tilt is not None and step == 1):
+        elif slope > -0.9 * decrement or (tilt is not None and step == 1):
             return step, point
+        elif trials > 12:
+            return (0.0, start) if lost_in_noise else (step, point)
         else:
             short = Trial(step, rise, slope)
         step = 5 * step if long is None else _between(short, long)

@@ -13,9 +13,6 @@ from fastlin._native.threads import run_each
 from fastlin.data.matrices import Array
 
 HISTORY = np.dtype([("iteration", int), ("seconds", float), ("objective", float), ("gap", float)])
-INSEPARABLE = (
-    "The classes are not separable, so C=inf (the hard margin) has no solution. Use a finite C."
-)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -46,6 +43,14 @@ class Outcome:
             max(part.gap for part in parts),
             max(part.iterations for part in parts),
             next((part.stop for part in parts if part.stop), None),
+        )
+
+
+class InseparableError(ValueError):
+    def __init__(self, *_: object) -> None:
+        super().__init__(
+            "The classes are not separable, or only by a margin too thin to resolve, so C=inf "
+            "(the hard margin) has no solution. Use a finite C."
         )
 
 

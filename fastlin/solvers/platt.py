@@ -14,7 +14,7 @@ def fit_sigmoid(scores: Array, signs: Array, weights: Array) -> tuple[float, flo
     positives = weights @ positive
     negatives = weights.sum() - positives
     targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    slope, offset = 0.0, math.log((positives + 1) / (negatives + 1))
+    slope, offset = 0.0, (prior := math.log((positives + 1) / (negatives + 1)))
     sums = loops.platt_sums(scores, targets, weights, slope, offset)
     for _ in range(100):
         loss, by_slope, by_offset, slopes, mixed, offsets = sums
@@ -32,4 +32,5 @@ def fit_sigmoid(scores: Array, signs: Array, weights: Array) -> tuple[float, flo
             step /= 2
         else:
             break
-    return slope, offset
+    # Scores that tell nothing must not be turned round.
+    return (slope, offset) if slope > 0 else (1e-6, prior)

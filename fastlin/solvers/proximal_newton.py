@@ -6,7 +6,7 @@ from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
 from fastlin.solvers.column_steps import ColumnSteps
 from fastlin.solvers.convergence import Convergence
-from fastlin.solvers.costs import Option, options, true_level
+from fastlin.solvers.costs import Level, Option, options, true_level
 from fastlin.solvers.gram_steps import GramSteps
 from fastlin.solvers.line_search import search, sharpen
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
@@ -38,6 +38,8 @@ def solve(
         penalty = l1_term + point.penalty
         goal, complete = steps.minimise_model(point, monitor)
         direction = goal - point.theta
+        if true_level(problem) is Level.COUPLED and problem.free_intercept:
+            direction[:, -1] -= direction[:, -1].mean()  # nothing else keeps that from drifting
         tilt = float(np.vdot(l1, np.abs(goal) - np.abs(point.theta)))
         decrement = abs(float(np.vdot(direction, point.gradient)) + tilt)
         gap, target = convergence.judge(decrement, value, penalty, complete)
@@ -61,8 +63,10 @@ def solve(
             point = objective(point.theta)
     if stop is Stop.PRECISION:  # no step helps, whatever the last model promised
         gap = min(gap, smallest_gap)
-    if gap <= target or (gap <= tol and stop is Stop.PRECISION):
+    if gap <= tol:
         stop = None
+    if stop is Stop.PRECISION and start is not None:  # so far out that no row has any curvature
+        return solve(problem, None, tol, monitor)
     return objective.leave(point.theta), Outcome(
         value * objective.scale, gap, monitor.iterations, stop
     )

@@ -110,8 +110,9 @@ class QuasiNewton:
                 failures += 1
                 objective.use_double()
                 point, self.secants.count, self.curvature.ready = objective(point.theta), 0, False
-        # Short of the target, rounding is an excuse only if no other solver is waiting.
-        good_enough = gap <= target or (gap <= tol and failures and patience == np.inf)
+        # Short of the target, `tol` will do unless another solver is waiting to take over.
+        hands_over = stop is Stop.PRECISION and patience < np.inf
+        good_enough = gap <= target or (gap <= tol and not hands_over)
         if good_enough and stop is not Stop.UNBOUNDED:
             stop = None
         return point.theta, Outcome(point.value * objective.scale, gap, monitor.iterations, stop)

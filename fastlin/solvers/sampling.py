@@ -28,7 +28,7 @@ class Sampling:
 
     def _growth(self, objective: Objective, option: Option) -> float:
         """The first step is crude anyway. Many steps are a sign that the sample is too small."""
-        if self.draws == 1 and self.cold and option.passes > 2:
+        if self.draws == 1 and self.cold and option.passes > 2 and not option.by_rows:
             return 0.3
         small = objective.data.shape.rows * objective.data.outputs**2 < 1e5
         return 2 ** min(max(self.draws - 15, 0) / 3, 40 if small else 3)

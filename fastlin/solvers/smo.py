@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array
-from fastlin.solvers.monitor import INSEPARABLE, Monitor, Outcome, Stop
+from fastlin.solvers.monitor import InseparableError, Monitor, Outcome, Stop
 from fastlin.solvers.rounds import SMALL, Rounds
 from fastlin.solvers.svm_dual import Dual
 
@@ -29,7 +29,7 @@ class Smo:
     def solve(self, tol: float, monitor: Monitor) -> Outcome:
         """Ends when the violation, recomputed exactly, is within `tol`."""
         dual, self.monitor, self.single = self.dual, monitor, self.outermost.single
-        self.stop = Stop.MAX_TIME if monitor.out_of_time() else None
+        self.stop = monitor.halt()
         self.objective = dual.objective()
         self._milestone = np.inf, self.updates  # the violation and updates at the last iteration
         self._aside = 0.0  # ‖β‖² of the rows set aside
@@ -40,7 +40,7 @@ class Smo:
         stop = None if violation + error <= tol else self.stop or Stop.PRECISION
         gave_up = stop not in (None, Stop.MAX_TIME) and monitor.max_iter is None
         if self.hard and gave_up and dual.margins().min() <= 0:
-            raise ValueError(INSEPARABLE)
+            raise InseparableError
         monitor.record(objective, violation)
         return Outcome(objective, max(violation, error), monitor.iterations, stop)
 
@@ -107,6 +107,8 @@ class Smo:
         violation, updates = rounds.run(goal, just_one=few_left)
         self.updates += updates
         self.objective += float((dual.beta - beta) @ (dual.gradient + gradient)) / 2
+        if self.hard and not abs(self.objective) < 1e150:
+            raise InseparableError
         if not abs(self.objective) < np.inf:
             raise ValueError("Kernel values overflow. Rescale X, or lower gamma or degree.")
         if violation > goal and not updates:
@@ -122,13 +124,13 @@ class Smo:
             self._milestone = violation, self.updates
             self.monitor.iterations += 1
             self.monitor.record(self.objective, violation)
-        self.stop = self.stop or self.monitor.halt(DEFAULT_MAX_ITER // (4 if self.hard else 1))
+        self.stop = self.stop or self.monitor.halt(DEFAULT_MAX_ITER // (10 if self.hard else 1))
 
     def _stretch(self, dual: Dual) -> float:
         """Scales β to the best point on its ray, which exposes an unbounded dual in few steps."""
         pull, square = dual.beta @ dual.signs, dual.beta @ (dual.signs - dual.gradient)
         if square <= 0 or self._error(dual) * pull / square > 0.1:
-            raise ValueError(INSEPARABLE)
+            raise InseparableError
         if pull > 1.5 * square:
             dual.beta *= pull / square
             dual.gradient[:] = dual.signs - (dual.signs - dual.gradient) * (pull / square)

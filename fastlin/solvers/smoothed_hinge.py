@@ -1,5 +1,7 @@
 """The inner problem of the augmented Lagrangian, and one Newton step on it. See hinge.pxi."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fastlin._native import loops
@@ -9,6 +11,7 @@ from fastlin.data.matrices import Array, scores
 from fastlin.solvers.factors import Factors
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.problem import Problem
+from fastlin.solvers.row_factors import RowFactors, row_factor_cost
 
 
 class SmoothedHinge:
@@ -30,7 +33,8 @@ class SmoothedHinge:
         if self.hard:  # the costs then only set a scale
             self.costs = np.sign(data.row_weights()) / (self.spread.sum() or 1)
         # Rows of a huge norm need no sharp smoothing to hold them, and cannot afford one.
-        grip = self.costs.max() * X.columns * np.median(self.spread) + 1e-300
+        rank = max(X.columns // 2, X.columns - X.rows)  # of the columns that a fit leans on
+        grip = self.costs.max() * X.columns * np.partition(self.spread, rank)[rank] + 1e-300
         sigma = min(0.5 if start is None else 4, (1e9 if X.rows > 3 * X.columns else 1e2) / grip)
         softness = 0.5 if data.loss == loops.Loss.SQUARED_HINGE and not self.hard else 0.0
         top = np.inf if self.hard or softness else 1.0
@@ -81,16 +85,21 @@ class SmoothedHinge:
         """Finds the zero of the slope, which is piecewise linear, by bracketed Newton steps."""
         first, second = (self.ridge * direction) @ self.theta, self.ridge @ direction**2
         low, high, step = 0.0, np.inf, 1.0
-        for _ in range(60):
+        # Past the minimum a slope can be slight and yet climb for ever, so bound the climb.
+        climb = 1e-2 * min(decrement, self.loss + self.ridge @ self.theta**2)
+        for trial in range(100):
             slope, curvature = self.rows.slope(change, step)
             slope, curvature = slope + first + step * second, curvature + second
-            if abs(slope) <= 1e-2 * decrement or high - low < 1e-9 * step:
-                break
+            if abs(slope) <= 1e-2 * decrement and slope * (step - low) <= climb:
+                return step
             low, high = (step, high) if slope < 0 else (low, step)
+            if high - low < 1e-12 * step:
+                return high
             guess = step - slope / curvature if curvature > 0 else np.inf
-            cautious = min(4 * step, low + (high - low) / (2 if low else 8))
-            step = guess if low < guess < high else cautious
-        return step
+            cautious = 8 * low if high == np.inf else max((low * high) ** 0.5, high / 8)
+            trusted = low < guess < min(high, 8 * step) and (trial < 6 or trial % 2)
+            step = guess if trusted else cautious
+        return low
 
     def _direction(self, gradient: Array, monitor: Monitor) -> Array:
         """Solves (ridge + σ Σ costᵢ x̃ᵢx̃ᵢᵀ) d = −gradient, the sum being over the free rows."""
@@ -101,16 +110,31 @@ class SmoothedHinge:
         filled = X.entries / X.rows
         direct = len(free) * loops.gram_cost(filled, X.columns, X.sparse)[0] + size**3 / 60
         iterative = 200 * (2 * len(free) * filled + 10 * size + 5e4)
-        if direct > iterative or 10 * size**2 > self.problem.memory_allowance():
-            return self._conjugate_gradients(gradient, factors, ridge, monitor)
         sample = Sample(X, free, factors, np.array([0, len(free)]))
+        by_rows = (
+            row_factor_cost(self.problem.data.shape, len(free)) if len(free) < size else np.inf
+        )
+        if 10 * size**2 > self.problem.memory_allowance():
+            direct = np.inf
+        if by_rows < min(direct / 2, 20 * iterative):
+            exact = RowFactors(sample, 0, self.centre, ridge)
+            return self._conjugate_gradients(gradient, factors, ridge, exact.solve, monitor)
+        if direct > 5 * iterative:
+            return self._conjugate_gradients(
+                gradient, factors, ridge, self._scaling(factors), monitor
+            )
         self.factors.update(
             lambda single: sample.grams(self.centre, size, single, self.threads), ridge
         )
         return self.factors.solve(-gradient[None])[0]
 
     def _conjugate_gradients(
-        self, gradient: Array, factors: Array, ridge: Array, monitor: Monitor
+        self,
+        gradient: Array,
+        factors: Array,
+        ridge: Array,
+        precondition: Callable[[Array], Array],
+        monitor: Monitor,
     ) -> Array:
         from scipy.sparse.linalg import LinearOperator, cg
 
@@ -125,11 +149,14 @@ class SmoothedHinge:
             product[n:] += pulls.sum()
             return product
 
-        # Only columns that stand out are rescaled: with few free rows, most of the Hessian is the
-        # identity, and a full diagonal scaling would spoil that.
-        level = np.quantile(self.spread, 0.99) * 10 or 1.0
-        diagonal = 1 + factors.sum() * np.maximum(np.append(self.spread, 1.0)[: len(ridge)], level)
         shape = len(ridge), len(ridge)
         hessian = LinearOperator(shape, hessian_times, dtype=float)
-        scaling = LinearOperator(shape, lambda v: v / diagonal, dtype=float)
-        return cg(hessian, -gradient, rtol=1e-2, maxiter=300, M=scaling)[0]
+        inverse = LinearOperator(shape, precondition, dtype=float)
+        return cg(hessian, -gradient, rtol=1e-2, maxiter=300, M=inverse)[0]
+
+    def _scaling(self, factors: Array) -> Callable[[Array], Array]:
+        """Rescales only columns that stand out, as most of the Hessian may be the identity."""
+        level = np.quantile(self.spread, 0.99) * 10 or 1.0
+        sizes = np.maximum(np.append(self.spread, 1.0)[: len(self.ridge)], level)
+        diagonal = 1 + factors.sum() * sizes
+        return lambda v: v / diagonal

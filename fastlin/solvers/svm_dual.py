@@ -55,7 +55,7 @@ class Dual:
     def balanced(self, beta: Array) -> Array:
         """Restores Σβ = 0 by shrinking the heavier class: its free β if they suffice, else all."""
         excess = beta.sum()
-        if not excess:
+        if abs(excess) <= 1e-12 * (beta @ self.signs):  # no cause to move a β off its bound
             return beta
         heavier = beta * excess > 0
         free = heavier & (self.lower < beta) & (beta < self.upper)

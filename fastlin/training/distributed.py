@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlin._native.threads import thread_count
-from fastlin.data.blocks import Blocks, cluster_memory, column_blocks, row_blocks
+from fastlin.data.blocks import cluster_memory, column_blocks, row_blocks, without_empty
 from fastlin.data.columns import Survey, survey
 from fastlin.data.examples import Shape
 from fastlin.data.matrices import Array, as_matrix
@@ -36,9 +36,7 @@ def spread_examples(
     _refuse_unsupported(settings)
     if X.ndim != 2 or y is None:
         raise ValueError("Training requires y to be passed, and a 2D array or DataFrame X.")
-    rows, lengths = row_blocks(X)
-    rows = Blocks(rows.graph, [key for key, n in zip(rows.keys, lengths, strict=True) if n])
-    lengths = [int(length) for length in lengths if length]
+    rows, lengths = without_empty(*row_blocks(X))
     if not lengths:
         raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
     rows, room = rows.map(_checked), HELD_SHARE * cluster_memory()

@@ -7,8 +7,8 @@ import numpy as np
 from fastlin._native import loops
 from fastlin._native.machine import require_memory
 from fastlin._native.threads import thread_count
-from fastlin.data.kernels import Kernel, KernelMatrix, call_kernel
-from fastlin.data.matrices import Array, Matrix, as_matrix, check_values, is_sparse
+from fastlin.data.kernels import Kernel, KernelMatrix, call_kernel, count_rows
+from fastlin.data.matrices import Array, Matrix, as_matrix, check_values
 from fastlin.models.base import feature_names_of
 from fastlin.models.kernel import KernelModel
 from fastlin.solvers.monitor import Outcome
@@ -48,10 +48,11 @@ def train_kernel(
         n_support=np.bincount(labels.codes[support], minlength=k).astype(np.int32),
         dual_coef=dual_coef,
         intercept=np.array([pair.bias for pair in pairs]),
-        n_features=np.shape(features)[-1],
+        n_features=len(features) if isinstance(features, list) else features.shape[-1],
         break_ties=bool(settings.break_ties),
         calibration=np.array([pair.sigmoid for pair in pairs]) if settings.probability else None,
         feature_names=feature_names_of(X),
+        weights=problems.linear_weights(pairs),
     )
     if linear:  # with the model's own weights, since far from the origin any other would not cancel
         model.intercept -= model.coef @ kernels.centre
@@ -62,18 +63,19 @@ def train_kernel(
 
 
 def _take(features: Any, rows: Array) -> Any:
-    if is_sparse(features) or isinstance(features, np.ndarray):
-        return features[rows]
-    items = list(features)
-    return [items[row] for row in rows]
+    return [features[row] for row in rows] if isinstance(features, list) else features[rows]
+
+
+def _is_table(X: Any) -> bool:
+    return (X.ndim if hasattr(X, "ndim") else np.array(X, object).ndim) != 1
 
 
 def read_features(X: Any, settings: KernelSettings) -> tuple[Any, Matrix]:
     """The rows that support vectors are taken from, and the matrix that is trained on."""
     if callable(settings.kernel):
         # A kernel may compare things that are not numbers, such as a list of strings.
-        features = X if np.ndim(X) == 1 else as_matrix(X).source
-        require_memory(8.0 * np.shape(features)[0] ** 2, "A callable kernel's matrix")
+        features = as_matrix(X).source if _is_table(X) else list(X)
+        require_memory(8.0 * count_rows(features) ** 2, "A callable kernel's matrix")
         return features, _by_columns(call_kernel(settings.kernel, features, features))
     matrix = as_matrix(X)
     if settings.kernel == "precomputed" and (matrix.sparse or matrix.rows != matrix.columns):

@@ -25,6 +25,7 @@ class Pair:
     rows: Array  # of X: the support vectors
     beta: Array
     bias: float
+    weights: Array | None = None  # of the linear kernel
     sigmoid: tuple[float, float] = (0.0, 0.0)
 
 
@@ -44,6 +45,9 @@ class OneVsOne:
             np.random.default_rng(seed).shuffle(rows)
         rows = self._by_class(rows)
         self.members = np.split(rows, np.searchsorted(self.codes[rows], np.arange(1, self.k)))
+        # On large columns Σ βᵢxᵢ is mostly rounding error, so the model needs the solver's own w.
+        size = kernels.radius + float(np.square(kernels.centre).sum())
+        self.keeps_weights = settings.kernel == "linear" and size * settings.C > 1e6
         self.folds = np.zeros(len(self.codes), np.int8)
         if settings.probability:
             count = 5 if len(rows) < 2000 else 3  # a model of few rows feels the loss of a third
@@ -71,6 +75,12 @@ class OneVsOne:
         dual_coef[rival - (rival > own), place[rows]] = np.concatenate([p.beta for p in pairs])
         return support, dual_coef
 
+    def linear_weights(self, pairs: list[Pair]) -> Array | None:
+        if not self.keeps_weights:
+            return None
+        nothing = np.zeros(self.kernels.X.columns)
+        return np.array([nothing if pair.weights is None else pair.weights for pair in pairs])
+
     def _by_class(self, rows: Array) -> Array:
         codes = self.codes[rows].astype(np.min_scalar_type(self.k))  # small keys sort fastest
         return rows[np.argsort(codes, kind="stable")]
@@ -87,7 +97,8 @@ class OneVsOne:
         machine = Machine(self.kernels, dual, cache_bytes, threads)
         outcome = machine.solve(settings.tol, monitor)
         support = dual.beta != 0
-        solved = rows[support], dual.beta[support], dual.bias()
+        weights = machine.weights() if self.keeps_weights else None
+        solved = rows[support], dual.beta[support], dual.bias(), weights
         if not settings.probability:
             return Pair(*solved), outcome
         tol = max(settings.tol, CALIBRATION_TOL)

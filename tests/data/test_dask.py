@@ -93,6 +93,25 @@ def test_weights(estimator, class_weight):
 
 
 @pytest.mark.usefixtures("scheduler")
+@pytest.mark.parametrize(
+    "shuffle", [lambda rows: rows.sort_values("e"), lambda rows: rows.shuffle("label")]
+)
+def test_shuffled_rows_keep_their_labels(shuffle):
+    expected, rows = LogisticRegression().fit(X, Y), shuffle(table())
+    model = LogisticRegression().fit(rows[list("abcdef")], rows["label"])
+    assert model.objective_ == pytest.approx(expected.objective_, rel=1e-6)
+    assert model.score(rows[list("abcdef")], rows["label"]) == pytest.approx(
+        expected.score(X, Y), abs=1e-3
+    )
+
+
+def test_a_shuffle_that_loses_the_order_is_refused():
+    rows = table().shuffle("label", shuffle_method="disk")
+    with pytest.raises(ValueError, match="shuffle on disk"):
+        LogisticRegression().fit(rows[list("abcdef")], rows["label"])
+
+
+@pytest.mark.usefixtures("scheduler")
 def test_wide_sparse_blocks():
     wide, y = sparse.random_array((300, 5000), density=0.01, rng=0, format="csr"), Y[::10]
     blocks = da.from_array(sparse.csr_matrix(wide), chunks=(100, -1), asarray=False)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -5,12 +7,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
-from sklearn.datasets import load_digits, load_iris, load_svmlight_file
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_svmlight_file
 from sklearn.metrics import log_loss, recall_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MinMaxScaler
 
-from fastlin import SVC, LinearSVC
+from fastlin import SVC, LinearSVC, load, svm_smo
+from fastlin.data.kernels import Kernel
 from tests.oracles import base, dense, dual_state, kernel_matrix
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*probability.*:FutureWarning")
@@ -210,3 +213,80 @@ def test_published_svmguide1(shared, scaled, C, gamma, objective, accuracy):
     svc = SVC(C=C, gamma=gamma).fit(X, y)
     assert svc.objective_ == pytest.approx(objective, rel=1e-5)
     assert svc.score(X_test, y_test) == pytest.approx(accuracy, abs=3e-4)
+
+
+@pytest.mark.parametrize("span", [1e5, 1e6, 1e7])
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_the_linear_kernel_beside_a_unix_time(span, store, tmp_path):
+    X, y = base(seed=3)
+    X = np.column_stack([X, 1.7e9 + span * np.random.default_rng(0).random(200)])
+    svc = SVC(kernel="linear").fit(store(X), y)
+    margins = (2 * y - 1) * svc.decision_function(X)
+    primal = np.square(dense(svc.coef_)).sum() / 2 + np.maximum(1 - margins, 0).sum()
+    assert primal == pytest.approx(svc.objective_, rel=1e-4)
+    svc.save(tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").decision_function(X), svc.decision_function(X))
+
+
+@pytest.mark.parametrize("estimator", [SVC(kernel="linear"), LinearSVC()])
+def test_a_thin_hard_margin_on_unscaled_columns(estimator):
+    X = base()[0]
+    for rows, y in ((X * [1e-3, 1e4, 1, 1], X[:, 0] > 0), load_breast_cancer(return_X_y=True)):
+        assert estimator.set_params(C=np.inf).fit(rows, y).score(rows, y) == 1
+
+
+def test_the_function_solves_unscaled_data_too():
+    X, y = base()
+    assert svm_smo(1000 * X, 2 * y - 1).objective == pytest.approx(
+        SVC(kernel="linear").fit(1000 * X, y).objective_
+    )
+
+
+@pytest.mark.parametrize("far", [99999999, 1e12])
+def test_outliers_do_not_blur_the_rbf_kernel(far):
+    X, y = base(400)
+    X[:5, 0] = far
+    K = np.exp(-0.25 * np.square(X[:, None] - X).sum(axis=2))
+    svc = SVC(gamma=0.25).fit(X, y)
+    assert dual_state(svc, K, y, 1)[1] <= 1e-3
+    assert_allclose(
+        svc.decision_function(X), K[:, svc.support_] @ svc.dual_coef_[0] + svc.intercept_
+    )
+
+
+def test_gamma_for_shifted_sparse_data():
+    X, y = base()
+    assert SVC().fit(sparse.csr_array(X + 1e8), y).objective_ == pytest.approx(
+        SVC().fit(X, y).objective_
+    )
+
+
+@pytest.mark.parametrize(("rows", "C"), [(slice(None), 0.01), (slice(None, None, 25), 1)])
+def test_calibration_keeps_a_weak_model_accurate(rows, C):
+    X, y = load_iris(return_X_y=True)
+    assert SVC(C=C, probability=True).fit(X[rows], y[rows]).score(X, y) > 0.85
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"n_support": np.array([1, 1])},
+        {"support_vectors": np.ones((1, 4))},
+        {"n_features": 9},
+        {"kernel": Kernel("poly", degree=-1)},
+        {"kernel": Kernel("precomputed")},
+        {"intercept": np.array([np.nan])},
+    ],
+    ids=lambda change: next(iter(change)),
+)
+def test_an_inconsistent_model_is_an_error(change):
+    model = replace(SVC().fit(*base()).model_, **change)
+    with pytest.raises(ValueError, match="model"):
+        model.decision_function(np.ones((2, model.n_features)))
+
+
+def test_assigning_coef_changes_predictions():
+    X, y = base()
+    svc = SVC(kernel="linear").fit(X, y)
+    svc.coef_, svc.intercept_ = [[1, 0, 0, 0]], [0]
+    assert_array_equal(svc.decision_function(X), X[:, 0])

@@ -156,3 +156,32 @@ def test_l1_agrees_with_saga(classes):
     ours = LogisticRegression(**options).fit(X, y)
     np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-3)
     assert ((ours.coef_ == 0) == (theirs.coef_ == 0)).all()
+
+
+@pytest.mark.parametrize("weight", [1, 100, 1e4])
+def test_the_hinge_with_a_rare_class(weight):
+    X = base(1000)[0]
+    y = (X[:, 0] + X[:, 1] ** 2 / 9 > 2.5).astype(int)
+    problem = Linear(X, y, "hinge", weights=np.where(y, 1, weight))
+    theirs = svm.SVC(kernel="linear", class_weight={0: weight}, tol=1e-7).fit(X, y)
+    ours = LinearSVC(loss="hinge", class_weight={0: weight}).fit(X, y)
+    assert problem.objective(ours) <= problem.objective(theirs) * (1 + 1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge"])
+def test_wide_raw_counts(seed, loss):
+    rng = np.random.default_rng(seed)
+    X = sparse.csr_array(np.ceil(rng.pareto(0.8, (100, 1200))) * (rng.random((100, 1200)) < 0.03))
+    estimator = LogisticRegression() if loss == "logistic" else LinearSVC()
+    check(estimator.set_params(max_iter=1000), X, rng.integers(2, size=100), loss)
+
+
+def test_l1_from_warm_starts_near_and_far():
+    X, y = load_digits(return_X_y=True)
+    model = LogisticRegression(l1_ratio=1, warm_start=True, max_iter=100)
+    for C in np.logspace(-4, -2, 3):
+        check(model.set_params(C=C), X, y, "logistic", l1_ratio=1)
+    X, y = base()
+    model = LogisticRegression(l1_ratio=1, warm_start=True).fit(X, y)
+    check(model, 1e4 * X, y, "logistic", l1_ratio=1)

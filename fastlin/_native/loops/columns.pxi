@@ -80,8 +80,8 @@ def column_moments(Matrix X, const double[:] weights):
     with nogil:
         while weighted and weights[first] == 0:
             first += 1
-        if not X.sparse:  # sums about a real row do not cancel, however far out the data lies
-            unpack_row(row_of(X, first), mean, 1.0, origin, n)
+        # Sums about a real row do not cancel, however far out the data lies.
+        unpack_row(row_of(X, first), mean, 1.0, origin, n)
         for i in range(first, X.rows):
             row, weight = row_of(X, i), weights[i] if weighted else 1.0
             if weight == 0:
@@ -89,7 +89,10 @@ def column_moments(Matrix X, const double[:] weights):
             summed += weight
             if X.sparse:
                 for p in range(row.count):
-                    j, x = column(row, p), value(row, p)
+                    j = column(row, p)
+                    x = value(row, p) - origin[j]
+                    if origin[j]:
+                        line[j] += weight
                     mean[j] += weight * x
                     variance[j] += weight * x * x
             else:
@@ -100,6 +103,9 @@ def column_moments(Matrix X, const double[:] weights):
                     mean[j] += weight * line[j]
                     variance[j] += weight * line[j] * line[j]
         for j in range(n):
+            if X.sparse and origin[j]:  # the zeros, which lie −origin from it
+                mean[j] -= (summed - line[j]) * origin[j]
+                variance[j] += (summed - line[j]) * origin[j] * origin[j]
             x = mean[j] / summed
             mean[j], variance[j] = origin[j] + x, fabs(variance[j] / summed - x * x)
     return moments[0], moments[1]

@@ -21,17 +21,19 @@ cdef class KernelPlan:
 
     `compress`: keep only the sources' non-zeros, so `centre` must be zero.
     `wide`: also give a panel lines only for the features that its targets have.
+    `subtracts`: for RBF, sum squared differences, which is slower but cannot cancel.
     """
 
     cdef KernelKind kind
     cdef readonly bint single
-    cdef bint compress, wide
+    cdef bint compress, wide, subtracts
     cdef const double[::1] centre
     cdef double gamma, coef0
     cdef Size degree, columns, item, width
 
     def __init__(self, KernelKind kind, double gamma, double coef0, Size degree, centre, *,
-                 bint single, bint compress, bint wide):
+                 bint single, bint compress, bint wide, bint subtracts):
+        self.subtracts = subtracts
         self.kind, self.gamma, self.coef0, self.degree = kind, gamma, coef0, degree
         if kind == RBF:
             self.gamma /= log(2)  # for powers of two
@@ -104,7 +106,9 @@ cdef inline void load_source(Sources sources, Size s, floating* values) noexcept
     else:
         used = sources.kernel.columns
         unpack_row(row, &sources.kernel.centre[0], 1.0, values, used)
-    if sources.kernel.kind == RBF:  # −γ‖x − z‖² = 2γ x·z − γ‖x‖² − γ‖z‖²
+    if sources.kernel.subtracts:
+        gamma = 1
+    elif sources.kernel.kind == RBF:  # −γ‖x − z‖² = 2γ x·z − γ‖x‖² − γ‖z‖²
         offset, gamma = -gamma * dot(values, values, used), 2 * gamma
     for p in range(used):
         values[p] *= <floating>gamma
@@ -227,6 +231,17 @@ cdef inline vec[floating] rbf(vec[floating] exponent) noexcept nogil:
     return exp2_in_range(exponent)
 
 
+cdef inline vec[floating] rbf_by_differences(
+    const floating* source, const floating* targets, Size features, double gamma
+) noexcept nogil:
+    cdef vec[floating] sums = splat(<floating>0), difference
+    cdef Size j
+    for j in range(features):
+        difference = load(targets + j * panel_width(targets)) - splat(<floating>source[j])
+        sums = sums + difference * difference
+    return rbf(sums * splat(<floating>-gamma))
+
+
 cdef void finish_values(KernelPlan kernel, floating* values, Size count) noexcept nogil:
     """Applies the polynomial's power or the sigmoid's tanh."""
     cdef vec[floating] x, power, one = splat(<floating>1)
@@ -282,6 +297,13 @@ cdef void kernel_values(
             given = column_of(targets.X, sources.rows[first + s], 0, targets.X.rows)
             for p in range(panel.count):
                 out[s * width + p] = <floating>value(given, panel.rows[p])
+    elif sources.kernel.subtracts:
+        for s in range(count):
+            for line in range(REGISTERS // 8):
+                store(out + s * width + line * lanes(out), rbf_by_differences(
+                    values + s * step, lines + 2 * width + line * lanes(out), step,
+                    sources.kernel.gamma
+                ))
     elif sources.kernel.compress:
         for s in range(count):
             features = <const int32_t*>sources.features.at(0) + (first + s) * step

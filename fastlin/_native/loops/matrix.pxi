@@ -52,9 +52,10 @@ cdef class Matrix:
         return view
 
 
-cdef size_t address(array) except? 0:
+cdef size_t address(array) except 0:
+    """Never null, even with nothing to point to, as null indices mark a dense row."""
     cdef const uint8_t[::1] raw = array.view(np.uint8)
-    return <size_t>&raw[0] if raw.shape[0] else 0
+    return <size_t>&raw[0] if raw.shape[0] else <size_t><void*>array
 
 
 cdef inline bint lies_by_rows(Matrix X) noexcept nogil:

@@ -59,6 +59,7 @@ cdef inline void normalise_lanes(
     const floating* z, floating* out, Size length, Size step, int used, Normalisation kind
 ) noexcept nogil:
     cdef vec[floating] top = splat(<floating>-INFINITY), sums = splat(<floating>0), e
+    cdef vec[floating] earlier = sums
     cdef Size j
     for j in range(length):
         top = larger(load_first(z + j * step, used), top)
@@ -68,6 +69,9 @@ cdef inline void normalise_lanes(
         sums = sums + e
         if kind == SOFTMAX:
             store_first(out + j * step, e, used)
+        if j % 1024 == 1023:  # short runs keep a float32 sum accurate
+            earlier, sums = earlier + sums, splat(<floating>0)
+    sums = sums + earlier
     if kind == SOFTMAX:
         sums = splat(<floating>1) / sums
         for j in range(length):

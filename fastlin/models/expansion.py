@@ -1,0 +1,56 @@
+"""A kernel model's support vectors, checked and laid out once for the compiled loops."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.kernels import Kernel, KernelMatrix
+from fastlin.data.matrices import Array, Matrix, as_matrix
+from fastlin.models.pairs import pair_classes
+
+
+class Expansion:
+    def __init__(
+        self, kernel: Kernel, vectors: Any, support: Array, n_support: Array, dual_coef: Array
+    ) -> None:
+        self.dual_coef = np.array(dual_coef, float)
+        self.starts = np.append(0, np.cumsum(n_support, dtype=np.int64))
+        given = kernel.name == "precomputed"
+        self.sources = np.array(support, np.int64) if given else np.arange(len(support))
+        self.matrix, self.quick_error = None, np.inf
+        if len(support) and not given and not callable(kernel.name):
+            self.matrix = KernelMatrix(kernel, as_matrix(vectors), 1)
+        if (
+            self.dual_coef.shape != (len(n_support) - 1, len(support))
+            or self.starts[-1] != len(support)
+            or min(np.min(n_support), kernel.degree) < 0
+            or (self.matrix and self.matrix.X.rows != len(support))
+        ):
+            raise ValueError("The model's arrays do not fit together; some were changed.")
+        if self.matrix and kernel.name == "rbf":
+            squares = np.add.reduceat(self.dual_coef**2, self.starts[:-1][n_support > 0], 1)
+            self.quick_error = 10 * self.matrix.rounding[True] * np.sqrt(2 * squares.max())
+        self._compiled: dict[bool, loops.Expansion] = {}
+
+    def scores(self, X: Matrix, rows: Array, quick: bool, threads: int) -> Iterator[Array]:
+        """Pairs × rows, without intercepts, a stretch at a time. `quick` is in float32."""
+        k = len(self.starts) - 1
+        matrix = self.matrix or KernelMatrix(Kernel("precomputed"), X, threads)
+        in_range = self.matrix or ((self.sources >= 0) & (self.sources < X.columns)).all()
+        if X.columns != matrix.X.columns or not in_range:
+            raise ValueError("X does not match the model's support vectors.")
+        compiled = self._compiled.get(quick) or loops.Expansion(
+            matrix.plan(quick), matrix.X, self.sources, self.starts, self.dual_coef, threads
+        )
+        if self.matrix:
+            self._compiled[quick] = compiled
+        step = min(matrix.targets_per_call(len(self.sources), threads), max(500_000 // k**2, 4))
+        first, second = pair_classes(k)
+        for start in range(0, len(rows), step):
+            sums = compiled(X, rows[start : start + step], threads)
+            scores = sums[first, second - 1] + sums[second, first]
+            if not np.isfinite(scores).all():
+                raise ValueError("Kernel values overflow: X is far outside the training data.")
+            yield scores
