@@ -50,7 +50,7 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         X, y = write_blocks(Path(folder), blocks)
         with (
-            LocalCluster(**workers, host="127.0.0.1", dashboard_address=None) as cluster,
+            LocalCluster(**workers, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster,
             Client(cluster) as client,
             patch.object(Blocks, "compute", compute_and_count),
         ):

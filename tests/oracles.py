@@ -21,6 +21,14 @@ def base(rows=200, columns=4, classes=2, seed=0, noise=1.0):
     return X, y
 
 
+def scattered(rows, columns, density):
+    rng = np.random.default_rng(0)
+    places = np.divmod(
+        rng.choice(rows * columns, int(rows * columns * density), replace=False), columns
+    )
+    return sparse.csr_array((rng.random(len(places[0])), places), (rows, columns))
+
+
 def awkward(seed, most_rows=1500, most_columns=30):
     """A problem of random conditioning, sparsity, imbalance and weights: X, y, weights, C."""
     rng = np.random.default_rng(seed)

@@ -15,7 +15,7 @@ from fastlin.training.settings import KernelSettings, require_choice
 
 
 def _model_field(name: str, assignable: bool = False) -> Any:
-    """An attribute that lives in `model_`. Predictions follow an assignment, not an edit in place."""
+    """An attribute that lives in `model_`. Predictions can follow an assignment, not an edit."""
 
     def read(self: "SVC") -> Any:
         value = getattr(self.model_, name)

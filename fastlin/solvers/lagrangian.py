@@ -70,8 +70,8 @@ class Lagrangian:
             if stop := Stop.PRECISION if stuck else monitor.halt(DEFAULT_MAX_ITER):
                 return Outcome(best.objective, best.gap, monitor.iterations, stop)
             # Needless sharpening only costs digits, and hasty sharpening Newton steps.
-            brisk = gap < last.gap / (30 if gap > 1e-7 else 3)
-            self.inner.anchor(1 if brisk else 4 if steps <= 4 else 2)
+            needless = gap < last.gap / 30 or (gap < 1e-3 and standing.slack < gap * objective / 30)
+            self.inner.anchor(1 if needless else 4 if steps <= 4 else 2)
             last = standing
 
     def _keep_if_best(self, standing: Standing) -> Standing:

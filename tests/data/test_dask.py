@@ -18,7 +18,7 @@ from fastlin import SVC, LinearSVC, LogisticRegression, LogisticRegressionCV, So
 from fastlin._native.threads import thread_count
 from fastlin.data.blocks import row_blocks
 from fastlin.data.spread import SpreadExamples
-from tests.oracles import base
+from tests.oracles import base, scattered
 
 X, Y = base(3000, 6, 3)
 X, Y = X[np.argsort(Y)] * [1, 10, 100, 0.1, 1, 1] + 5, np.sort(Y)
@@ -30,7 +30,7 @@ UNEVEN = (100, 0, 1500, 7, 1393)
 def cluster():
     with (
         LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as workers,
         Client(workers, set_as_default=False) as client,
     ):
@@ -113,7 +113,7 @@ def test_a_shuffle_that_loses_the_order_is_refused():
 
 @pytest.mark.usefixtures("scheduler")
 def test_wide_sparse_blocks():
-    wide, y = sparse.random_array((300, 5000), density=0.01, rng=0, format="csr"), Y[::10]
+    wide, y = scattered(300, 5000, 0.01), Y[::10]
     blocks = da.from_array(sparse.csr_matrix(wide), chunks=(100, -1), asarray=False)
     expected = LogisticRegression().fit(wide, y).objective_
     assert LogisticRegression().fit(blocks, y).objective_ == pytest.approx(expected, rel=1e-6)

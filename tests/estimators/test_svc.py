@@ -14,7 +14,7 @@ from sklearn.preprocessing import MinMaxScaler
 
 from fastlin import SVC, LinearSVC, load, svm_smo
 from fastlin.data.kernels import Kernel
-from tests.oracles import base, dense, dual_state, kernel_matrix
+from tests.oracles import base, dense, dual_state, kernel_matrix, scattered
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*probability.*:FutureWarning")
 
@@ -57,7 +57,7 @@ def test_layout_and_signs_are_scikit_learns(kernel, classes, shape):
 def test_any_cache_size_gives_the_optimum(cache_size, wide):
     X, y = base(2500, 150)
     if wide:
-        X = sparse.random_array((2500, 9000), density=0.005, rng=0, format="csr")
+        X = scattered(2500, 9000, 0.005)
     svc = SVC(C=5, cache_size=cache_size).fit(X, y)
     K = rbf_kernel(X, gamma=svc.model_.kernel.gamma)
     assert dual_state(svc, K, y, 5)[1] <= 1e-3
@@ -71,7 +71,7 @@ def test_tol_holds_beyond_float32(C, tol):
 
 
 def test_the_linear_kernel_on_wide_data_meets_tol():
-    X = sparse.random_array((1500, 9000), density=0.005, rng=0, format="csr")
+    X = scattered(1500, 9000, 0.005)
     y = np.arange(1500) % 3 == 0
     svc = SVC(kernel="linear", C=0.1).fit(X, y)
     assert dual_state(svc, (X @ X.T).toarray(), y, 0.1)[1] <= 1e-3

@@ -29,7 +29,9 @@ def test_a_constant_column_becomes_zero_and_an_unmarked_one_stays(method):
 @pytest.mark.parametrize("method", PEERS)
 def test_wide_sparse_data_stays_sparse_and_only_full_columns_are_shifted(method):
     years = np.linspace(2000, 2020, 300)[:, None]
-    X = sparse.hstack([years, sparse.random_array((300, 5000), density=0.01, rng=0)], format="csr")
+    X = sparse.hstack(
+        [years, sparse.random_array((300, 5000), density=0.01, random_state=0)], format="csr"
+    )
     scaled = Scaling.learn(X, method, np.ones(5001, bool)).apply(X)
     assert scaled.nnz <= X.nnz
     expected = PEERS[method].fit_transform(X.toarray())

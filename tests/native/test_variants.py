@@ -8,7 +8,7 @@ from threadpoolctl import threadpool_limits
 
 import fastlin
 from fastlin import reference
-from tests.oracles import Linear, base, dual_state, kernel_matrix
+from tests.oracles import Linear, base, dual_state, kernel_matrix, scattered
 
 LONGEST = 2 * 4 * 16 + 3  # past two tiles of four of the widest vectors
 LAYOUTS = {
@@ -126,7 +126,7 @@ def test_linear_fits(dtype, layout, l1_ratio):
 
 @pytest.mark.parametrize("classes", [2, 21])
 def test_wide_fits(dtype, classes):
-    X = sparse.random_array((150, 6000), density=0.01, rng=0, format="csr", dtype=dtype)
+    X = scattered(150, 6000, 0.01).astype(dtype)
     y = np.arange(150) % classes
     model = fastlin.LogisticRegression(tol=1e-8).fit(X, y)
     problem = Linear(X, y, "logistic")

@@ -64,7 +64,7 @@ def test_the_ends_of_the_range(tmp_path):
 def test_any_matrix_survives_any_layout_block_size_and_thread_count(tmp_path, monkeypatch, seed):
     rng = random.Random(seed)
     shape = rng.randint(1, 3000), rng.randint(1, 40)
-    X = sparse.random_array(shape, density=rng.random(), rng=seed)
+    X = sparse.random_array(shape, density=rng.random(), random_state=seed)
     y = rng.choices([-1, 0, 2.5], k=shape[0])
     base = rng.randint(0, 1)
     lines = []

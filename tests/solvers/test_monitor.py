@@ -5,16 +5,15 @@ import threading
 
 import numpy as np
 import pytest
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin import SVC, LinearSVC, LogisticRegression, LogisticRegressionCV
 from fastlin.solvers.monitor import Monitor
-from tests.oracles import base
+from tests.oracles import base, scattered
 
 TALL, THREE = base(1500, 6), base(900, 6, 3)
-WIDE = sparse.random_array((300, 5000), density=0.01, rng=0, format="csr"), np.arange(300) % 2
+WIDE = scattered(300, 5000, 0.01), np.arange(300) % 2
 SOLVERS = {
     "quasi-Newton": (LogisticRegression(), TALL),
     "gradient descent": (LogisticRegression(solver="gd", C=0.01), TALL),
