@@ -126,9 +126,12 @@ class KernelMatrix:
         targets: Array,
         single: bool,
         threads: int,
-        between_calls: Callable[[], object] = lambda: None,
+        gives_up: Callable[[], object] = lambda: False,
     ) -> Array:
-        """Σ βₛ K(source s, target) for each target; both are row numbers of X."""
+        """Σ βₛ K(source s, target) for each target; both are row numbers of X.
+
+        If `gives_up` says so between two compiled calls, the sums are left unfinished.
+        """
         result = np.zeros(len(targets))
         plan = self.plan(single)
         batch = max(1024, int(2e6 / (self.filled + 1)))  # bounds the copy of the sources
@@ -137,7 +140,8 @@ class KernelMatrix:
             expansion = loops.Expansion(plan, self.X, rows, np.array([0, len(rows)]), part, threads)
             step = self.targets_per_call(len(rows), threads)
             for first in range(0, len(targets), step):
-                between_calls()
+                if gives_up():
+                    return result
                 some = slice(first, first + step)
                 result[some] += expansion(self.X, targets[some], threads)[0, 0]
         return result

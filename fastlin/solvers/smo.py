@@ -38,6 +38,8 @@ class Smo:
             self._confirm_in_double(tol)
         objective, violation, error = dual.objective(), dual.violation(), self._error(dual)
         stop = None if violation + error <= tol else self.stop or Stop.PRECISION
+        if self.stop is Stop.MAX_TIME:  # the rows set aside may be out of date
+            objective, stop = self.objective, self.stop
         gave_up = stop not in (None, Stop.MAX_TIME) and monitor.max_iter is None
         if self.hard and gave_up and dual.margins().min() <= 0:
             raise InseparableError
@@ -48,20 +50,28 @@ class Smo:
         """Sets β and brings the gradient up to date."""
         dual, everyone = self.dual, np.arange(len(beta))
         if not self.outermost.assign(everyone, beta, self.monitor):
-            self._update(dual, everyone, dual.rows, beta - dual.beta, self.outermost.single)
+            dual.gradient -= self._sums(
+                dual.rows, beta - dual.beta, dual.rows, self.outermost.single
+            )
             dual.beta[:] = beta
 
     def recompute(self, places: Array) -> None:
         """Makes the gradient of some rows exact."""
-        self.dual.gradient[places] = self.dual.signs[places]
-        self._update(self.dual, places, self.dual.rows, self.dual.beta, single=False)
+        dual = self.dual
+        sums = self._sums(dual.rows, dual.beta, dual.rows[places], single=False)
+        if self.stop is not Stop.MAX_TIME:
+            dual.gradient[places] = dual.signs[places] - sums
 
-    def _update(self, dual: Dual, places: Array, rows: Array, change: Array, single: bool) -> None:
-        """Accounts in the gradient at `places` for a change of β on `rows` of X."""
-        moved, targets = np.flatnonzero(change), dual.rows[places]
-        dual.gradient[places] -= self.matrix.sums(
-            rows[moved], change[moved], targets, single, self.threads, self.monitor.out_of_time
+    def _sums(self, rows: Array, beta: Array, targets: Array, single: bool) -> Array:
+        """Σ β K(row, target). Running out of time ends the solve, and leaves these unfinished."""
+        moved = np.flatnonzero(beta)
+        out_of_time = self.monitor.out_of_time
+        sums = self.matrix.sums(
+            rows[moved], beta[moved], targets, single, self.threads, out_of_time
         )
+        if out_of_time():
+            self.stop = Stop.MAX_TIME
+        return sums
 
     def _error(self, dual: Dual) -> float:
         """About how much rounding has changed the violation."""
@@ -98,7 +108,7 @@ class Smo:
         if not rounds.assign(inside, part.beta, self.monitor):
             change = part.beta - dual.beta[inside]
             dual.beta[inside], dual.gradient[inside] = part.beta, part.gradient
-            self._update(dual, np.flatnonzero(~kept), part.rows, change, rounds.single)
+            dual.gradient[~kept] -= self._sums(part.rows, change, dual.rows[~kept], rounds.single)
 
     def _advance(self, rounds: Rounds, goal: float) -> float:
         dual = rounds.dual
