@@ -27,12 +27,9 @@ class Curvature:
         self.upgrade(AFFORDABLE_PASSES)
         self.softmax = self.true_level is Level.COUPLED
         # On tiny problems the exact Hessian costs less than deciding whether to make it.
-        self.is_trivial = (
-            self.is_hessian
-            and self.option.passes * pass_cost(problem.data.shape, problem.data.outputs)
-            < 1.5 * CALL_COST
-            and problem.data.shape.rows <= self.option.sample_size
-        )
+        cost = self.option.passes * pass_cost(problem.data.shape, problem.data.outputs)
+        every_row = problem.data.shape.rows <= self.option.sample_size
+        self.is_trivial = self.is_hessian and every_row and cost < 1.5 * CALL_COST
         self.sampling = Sampling(problem.seed, cold and not self.is_trivial)
         self.ready = False
         variables = problem.theta_shape[1] * (problem.data.outputs if self.softmax else 1)

@@ -48,20 +48,12 @@ class GramSteps:
         for _ in range(50):
             # Sweeps find the support and Newton's method the values, however collinear they are.
             loops.sweep_gram(self.hessian, slopes, x, self.l1, 5)
-            gain = 0.0
-            for _drop in range(int(1e6 / (np.count_nonzero(x) ** 2 + 1e4)) + 1):
-                more, whole = self._solve_on_support(x, slopes)
-                gain += more
-                if whole:
-                    break
+            gain, whole = self._solve_with_drops(x, slopes)
             signs, gained = np.sign(x), gained + gain
             left = loops.sweep_gram(self.hessian, slopes, x, self.l1, 1)
             settled = whole and (np.sign(x) == signs).all()
-            if (
-                settled
-                or monitor.out_of_time()
-                or (self.damping.in_use and gain + left < 0.1 * gained)
-            ):
+            enough_for_now = self.damping.in_use and gain + left < 0.1 * gained
+            if settled or enough_for_now or monitor.out_of_time():
                 break
         return x.reshape(point.theta.shape), bool(settled)
 
@@ -74,6 +66,16 @@ class GramSteps:
         diagonal[:] = np.abs(diagonal) * (1 + (1e-6 if self.single else 1e-14))
         diagonal += np.tile(objective.ridge + extra, k) + 1e-100
         self.age = 0
+
+    def _solve_with_drops(self, x: Array, slopes: Array) -> tuple[float, bool]:
+        """Solves again whenever a step ends at a zero, as often as the support's size affords."""
+        gained = 0.0
+        for _ in range(int(1e6 / (np.count_nonzero(x) ** 2 + 1e4)) + 1):
+            gain, whole = self._solve_on_support(x, slopes)
+            gained += gain
+            if whole:
+                break
+        return gained, whole
 
     def _solve_on_support(self, x: Array, slopes: Array) -> tuple[float, bool]:
         """A Newton step with the signs held. Returns its gain, and whether it was taken whole."""

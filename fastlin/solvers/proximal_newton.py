@@ -20,14 +20,12 @@ def solve(
     problem: Problem[Examples], start: Array | None, tol: float, monitor: Monitor
 ) -> tuple[Array, Outcome]:
     objective = Objective(problem, problem.data.survey())
-    l1 = np.tile(
-        problem.penalty_scales() * (problem.l1_ratio / problem.C), (problem.data.outputs, 1)
-    )
+    l1 = problem.penalty_scales() * (problem.l1_ratio / problem.C)
+    l1 = np.tile(l1, (problem.data.outputs, 1))
     point = objective.first_evaluation(objective.enter(start))
     failures, smallest_gap, gram = 0, 1.0, _gram_option(problem)
-    convergence = Convergence(
-        objective, tol, has_kinks=bool(gram and gram.passes <= AFFORDABLE_PASSES)
-    )
+    starts_on_gram = gram is not None and gram.passes <= AFFORDABLE_PASSES
+    convergence = Convergence(objective, tol, has_kinks=starts_on_gram)
     steps: GramSteps | ColumnSteps | None = None
     while True:
         if gram and gram.passes <= max(AFFORDABLE_PASSES, 5 * objective.passes):
@@ -67,9 +65,8 @@ def solve(
         stop = None
     if stop is Stop.PRECISION and start is not None:  # so far out that no row has any curvature
         return solve(problem, None, tol, monitor)
-    return objective.leave(point.theta), Outcome(
-        value * objective.scale, gap, monitor.iterations, stop
-    )
+    outcome = Outcome(value * objective.scale, gap, monitor.iterations, stop)
+    return objective.leave(point.theta), outcome
 
 
 def _gram_option(problem: Problem[Examples]) -> Option | None:

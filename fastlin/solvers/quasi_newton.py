@@ -94,10 +94,8 @@ class QuasiNewton:
                 stop = Stop.UNBOUNDED
             if gap <= target or stop:
                 break
-            point, passes = (
-                sharpen(objective, point, decrement / point.value, target),
-                objective.passes,
-            )
+            point = sharpen(objective, point, decrement / point.value, target)
+            passes = objective.passes
             step, reached = search(objective, point, direction, decrement)
             self.age += objective.passes - passes
             convergence.stepped(decrement, step)
@@ -109,7 +107,8 @@ class QuasiNewton:
             else:  # start afresh, with everything as exact as it can be
                 failures += 1
                 objective.use_double()
-                point, self.secants.count, self.curvature.ready = objective(point.theta), 0, False
+                point = objective(point.theta)
+                self.secants.count, self.curvature.ready = 0, False
         # Short of the target, `tol` will do unless another solver is waiting to take over.
         hands_over = stop is Stop.PRECISION and patience < np.inf
         good_enough = gap <= target or (gap <= tol and not hands_over)

@@ -66,22 +66,26 @@ class Layout:
         )
 
     def model(self, theta: Array, X: Any = None) -> LinearModel:
+        if self.lines != self.outputs:
+            theta = self._with_absent_classes(theta)
         has_intercept = bool(self.settings.fit_intercept)
         coef = theta[:, : theta.shape[1] - has_intercept]
         intercept = theta[:, -1].copy() if has_intercept else np.zeros(len(theta))
-        if self.lines != self.outputs:  # some class had no weight
-            halves = np.array([[-0.5], [0.5]]) * (1 if self.loss == loops.Loss.LOGISTIC else 2)
-            solved, offsets = (
-                (coef, intercept) if self.outputs > 1 else (halves * coef, halves[:, 0] * intercept)
-            )
-            coef, intercept = np.zeros((self.lines, coef.shape[1])), np.full(self.lines, LEFT_OUT)
-            coef[self.present], intercept[self.present] = solved, offsets
-        elif coef.size < 1e6 or not theta.flags.f_contiguous:
+        if self.lines != self.outputs:
+            intercept[~self.present] = LEFT_OUT
+        if coef.size < 1e6 or not theta.flags.f_contiguous:  # else it suits sparse rows as it is
             coef = np.ascontiguousarray(coef)
-        link = (
-            "none" if self.settings.loss in HINGES else "softmax" if self.lines > 1 else "logistic"
-        )
+        link = "softmax" if self.lines > 1 else "logistic"
+        link = "none" if self.settings.loss in HINGES else link
         return LinearModel(self.classes.names, coef, intercept, link, feature_names_of(X))
+
+    def _with_absent_classes(self, theta: Array) -> Array:
+        """A line for every class. One output becomes two lines that predict as it does."""
+        if self.outputs == 1:
+            theta = np.vstack([-theta, theta]) / (2 if self.loss == loops.Loss.LOGISTIC else 1)
+        lines = np.zeros((self.lines, theta.shape[1]))
+        lines[self.present] = theta
+        return lines
 
     def theta(self, model: LinearModel, columns: int) -> Array:
         """A model's coefficients as a solver's start."""
