@@ -24,10 +24,8 @@ class LinearClassifier(Classifier):
         """The fitted attributes as a model, which shares their memory."""
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
-        coef = np.asarray(self.coef_.toarray() if is_sparse(self.coef_) else self.coef_, float)
+        coef = self._dense_coef()
         classes, intercept = np.asarray(self.classes_), np.ascontiguousarray(self.intercept_, float)
-        if coef.ndim == 1:
-            coef = coef[None]
         if (
             coef.ndim != 2
             or len(classes) not in (len(coef), max(len(coef), 2))
@@ -63,13 +61,18 @@ class LinearClassifier(Classifier):
         self.coef_ = self.model_.coef
         return self
 
+    def _dense_coef(self) -> Array:
+        """`coef_` as lines of float64, also after `sparsify` or an assignment."""
+        coef = np.asarray(self.coef_.toarray() if is_sparse(self.coef_) else self.coef_, float)
+        return coef[None] if coef.ndim == 1 else coef
+
     def _train(
         self, X: Any, y: Any, settings: LinearSettings, sample_weight: Any
     ) -> Fit[LinearModel]:
         require_choice("warm_start", self.warm_start, (True, False))
         start = None
         if self.warm_start and "coef_" in vars(self):  # it may have been assigned, with no fit
-            coef = np.atleast_2d(self.coef_.toarray() if is_sparse(self.coef_) else self.coef_)
+            coef = np.atleast_2d(self._dense_coef())
             intercept = np.zeros(len(coef)) + getattr(self, "intercept_", 0.0)
             start = LinearModel(np.empty(0), coef.astype(float), intercept, "none")
         return train_linear(X, self._check_training_data(X, y), settings, sample_weight, start)
