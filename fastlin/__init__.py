@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from fastlin.functions.svm import svm_dual as svm_dual
     from fastlin.functions.svm import svm_lagrangian as svm_lagrangian
     from fastlin.functions.svm import svm_smo as svm_smo
-    from fastlin.models.files import load as load
+    from fastlin.models.loading import load as load
     from fastlin.readers import read_svmlight as read_svmlight
 
 __version__ = "0.1.0"
@@ -44,7 +44,7 @@ _EXPORTS = {
         "softmax_loss_grad",
     ],
     "functions.svm": ["svm_dual", "svm_lagrangian", "svm_smo"],
-    "models.files": ["load"],
+    "models.loading": ["load"],
     "readers": ["read_svmlight"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
@@ -61,13 +61,17 @@ def show_config() -> None:
     print(f"threads: {thread_count()} ({threading})")
 
 
-def __getattr__(name: str) -> Any:
+def _export(name: str) -> Any:
     if name in ("plot", "reference"):
         return import_module(f"fastlin.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fastlin' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(f"fastlin.{_HOMES[name]}"), name)
     return value
+
+
+if not TYPE_CHECKING:  # a type checker would take it to mean that every misspelt name exists
+    __getattr__ = _export
 
 
 def __dir__() -> list[str]:

@@ -1,6 +1,6 @@
 """Pictures of a fit. Each function draws on `ax`, or on a new Axes, and returns it.
 
-They need matplotlib: pip install 'fastlin[plot]'.
+They need matplotlib: pip install matplotlib.
 """
 
 from typing import TYPE_CHECKING, Any, Literal

@@ -84,5 +84,5 @@ def test_an_unfitted_estimator_is_refused(draw):
 def test_a_missing_extra_gives_the_install_command(search, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "matplotlib.pyplot", None)
-        with pytest.raises(ImportError, match=r"pip install 'fastlin\[plot\]'"):
+        with pytest.raises(ImportError, match="pip install matplotlib"):
             plot.score_path(search)

@@ -10,7 +10,7 @@ from fastlin.cli.encoding import NamedTable, encode, learn_layout
 from fastlin.cli.labels import NUMBER
 from fastlin.cli.summary import counted
 from fastlin.models.columns import TableLayout
-from fastlin.models.files import Model
+from fastlin.models.loading import AnyModel
 from fastlin.readers.files import format_suffix
 from fastlin.readers.svmlight import SvmlightFile, parse_svmlight
 from fastlin.readers.tables import TABLE_SUFFIXES, Table, Words
@@ -34,7 +34,7 @@ def read_for_training(path: str, options: Namespace) -> Dataset:
     return Dataset(X, _svmlight_labels(file), index_base=file.index_base)
 
 
-def read_for_model(path: str, model: Model, options: Namespace) -> Dataset:
+def read_for_model(path: str, model: AnyModel, options: Namespace) -> Dataset:
     columns = model.columns
     if columns is not None and columns.table is not None:
         return _encode_all(_read_table(path, options, columns.table.header), columns.table, options)
@@ -69,7 +69,7 @@ def _svmlight_labels(file: SvmlightFile) -> Words | None:
     return Words([file.spellings[value] for value in values], np.searchsorted(values, file.labels))
 
 
-def _svmlight_for_model(path: str, model: Model, n_jobs: int | None) -> Dataset:
+def _svmlight_for_model(path: str, model: AnyModel, n_jobs: int | None) -> Dataset:
     file = _read_svmlight(path, n_jobs, "If it is a table, give --header or --no-header")
     X = file.matrix((model.columns or file).index_base, model.n_features)
     notes = []
@@ -107,7 +107,7 @@ def _training_table(path: str, options: Namespace) -> Dataset:
     return Dataset(X, Words(labels.distinct, labels.codes[labelled]), notes, layout)
 
 
-def _table_for_plain_model(path: str, model: Model, options: Namespace) -> Dataset:
+def _table_for_plain_model(path: str, model: AnyModel, options: Namespace) -> Dataset:
     """A model saved from Python takes numbers only: by name if it has names, else in order."""
     table = _read_table(path, options)
     if model.feature_names is None:

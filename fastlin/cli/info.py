@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import fastlin
 from fastlin.cli import summary
 from fastlin.models.columns import Columns
-from fastlin.models.files import Model, load
+from fastlin.models.loading import AnyModel, load
 
 
 def run(options: Namespace) -> None:
@@ -17,8 +17,8 @@ def run(options: Namespace) -> None:
         summary.show(_describe(load(options.model)), sys.stdout)
 
 
-def _describe(model: Model) -> Iterator[tuple[str, str]]:
-    yield "Model", summary.describe_model(model)
+def _describe(model: AnyModel) -> Iterator[tuple[str, str]]:
+    yield "Model", model.description
     yield "Classes", summary.describe_classes(model)
     yield "Predicts", "labels and probabilities" if summary.gives_probabilities(model) else "labels"
     names = "" if model.feature_names is None else f": {summary.listed(list(model.feature_names))}"

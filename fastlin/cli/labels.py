@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.models.files import Model
+from fastlin.models.loading import AnyModel
 from fastlin.readers.tables import Words
 
 NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -23,7 +23,7 @@ def class_values(spellings: list[str]) -> NDArray:
     return np.array(spellings)
 
 
-def class_names(model: Model) -> list[str]:
+def class_names(model: AnyModel) -> list[str]:
     if model.columns is not None:
         return model.columns.label_spellings
     return [str(label) for label in model.classes]
@@ -37,12 +37,12 @@ def find_classes(spellings: Sequence[str], names: Sequence[str]) -> list[int]:
     return [by_spelling.get(word, by_value.get(_number(word), UNKNOWN_LABEL)) for word in spellings]
 
 
-def true_classes(labels: Words, model: Model) -> NDArray:
+def true_classes(labels: Words, model: AnyModel) -> NDArray:
     """Each row's position among the model's classes, or NO_LABEL, or UNKNOWN_LABEL."""
     return np.array([*find_classes(labels.distinct, class_names(model)), NO_LABEL])[labels.codes]
 
 
-def predicted_classes(model: Model, X: object) -> NDArray:
+def predicted_classes(model: AnyModel, X: object) -> NDArray:
     """Each row's predicted position among the model's classes."""
     order = np.argsort(model.classes)
     return order[np.searchsorted(model.classes, model.predict(X), sorter=order)]

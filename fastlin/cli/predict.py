@@ -6,7 +6,7 @@ from fastlin.cli import summary
 from fastlin.cli.datasets import read_for_model
 from fastlin.cli.labels import class_names, predicted_classes, true_classes
 from fastlin.cli.output import check_output, write_labels, write_probabilities
-from fastlin.models.files import load
+from fastlin.models.loading import load
 
 
 def run(options: Namespace) -> None:

@@ -7,10 +7,8 @@ from typing import TextIO
 from numpy.typing import NDArray
 
 from fastlin.cli.labels import NO_LABEL, UNKNOWN_LABEL, class_names
-from fastlin.models.files import Model
 from fastlin.models.linear import LinearModel
-
-LINKS = {"logistic": "logistic regression", "softmax": "softmax regression", "none": "linear SVM"}
+from fastlin.models.loading import AnyModel
 
 
 def show(lines: Iterable[tuple[str, str]], file: TextIO | None = None) -> None:
@@ -28,21 +26,7 @@ def listed(words: Sequence[str], limit: int = 12) -> str:
     return shown if len(words) <= limit else f"{shown} and {len(words) - limit:,} more"
 
 
-def describe_model(model: Model) -> str:
-    if isinstance(model, LinearModel):
-        return LINKS[model.link]
-    kernel = model.kernel
-    settings = {
-        "rbf": ["gamma"],
-        "poly": ["degree", "gamma", "coef0"],
-        "sigmoid": ["gamma", "coef0"],
-    }.get(str(kernel.name), [])
-    facts = [f"{name} = {getattr(kernel, name):g}" for name in settings]
-    facts.append(counted(len(model.support), "support vector"))
-    return ", ".join([f"SVM with the {kernel.name} kernel", *facts])
-
-
-def describe_classes(model: Model) -> str:
+def describe_classes(model: AnyModel) -> str:
     return f"{len(model.classes)}: {listed(class_names(model))}"
 
 
@@ -58,5 +42,5 @@ def describe_categories(categories: dict[str, list[str]]) -> str:
     return listed([f"{name} ({len(levels):,})" for name, levels in categories.items()])
 
 
-def gives_probabilities(model: Model) -> bool:
+def gives_probabilities(model: AnyModel) -> bool:
     return model.link != "none" if isinstance(model, LinearModel) else model.calibration is not None

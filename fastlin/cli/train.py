@@ -18,7 +18,7 @@ from fastlin.cli.selection import fit, select
 from fastlin.cli.summary import counted
 from fastlin.data.matrices import as_matrix, check_values
 from fastlin.models.columns import Columns, Scaling
-from fastlin.models.files import Model, save_model
+from fastlin.models.loading import AnyModel
 from fastlin.readers.tables import Words
 
 SCALINGS = {"standard": "scaled to variance 1", "range": "scaled to the range -1 to 1"}
@@ -53,14 +53,14 @@ def run(options: Namespace) -> None:
     lines = [
         *_describe_data(data, method),
         ("Classes", summary.describe_classes(model)),
-        ("Model", f"{summary.describe_model(model)}, C = {settings.C:g}"),
+        ("Model", f"{model.description}, C = {settings.C:g}"),
         ("Fit", _describe_fit(result, seconds)),
     ]
     if not options.quiet:
         lines.append(("Accuracy", f"{_accuracy(model, data.X, labels)} on the training data"))
     if options.test:
         lines += _test(model, options)
-    save_model(model, options.output)
+    model.save(options.output)
     if not options.quiet:
         summary.show([*lines, ("Saved", options.output)])
     summary.show(("Warning", warning) for warning in _spelling_warnings(data, labels))
@@ -119,7 +119,7 @@ def _describe_fit(result: Any, seconds: float) -> str:
     return f"{state} after {steps} in {seconds:.2g} s; objective {result.objective:.7g}"
 
 
-def _test(model: Model, options: Namespace) -> Iterator[tuple[str, str]]:
+def _test(model: AnyModel, options: Namespace) -> Iterator[tuple[str, str]]:
     test = read_for_model(options.test, model, options)
     if test.labels is None:
         raise ValueError(f"{options.test} has no labels to test against")
@@ -128,5 +128,5 @@ def _test(model: Model, options: Namespace) -> Iterator[tuple[str, str]]:
         yield "", note
 
 
-def _accuracy(model: Model, X: Any, labels: Words) -> str:
+def _accuracy(model: AnyModel, X: Any, labels: Words) -> str:
     return summary.describe_accuracy(predicted_classes(model, X), true_classes(labels, model))

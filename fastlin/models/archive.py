@@ -1,48 +1,67 @@
 """The container of a model file: an .npz of plain arrays, with a format version."""
 
-import io
+import math
 import os
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from fastlin._native.machine import require_memory
 from fastlin.models.atomic import replacing
 
 FilePath = str | os.PathLike[str]
+Arrays = dict[str, Any]
 
-VERSION = 1
+LATEST_VERSION = 2
 VERSION_KEY = "fastlin_format"
 ZIP_SIGNATURE = b"PK\x03\x04"
 
 
-def write_archive(path: FilePath, arrays: dict[str, Any]) -> None:
+def write_archive(path: FilePath, arrays: Arrays, version: int) -> None:
     plain = {name: np.asarray(array) for name, array in arrays.items()}
     for name, array in plain.items():
         if array.dtype.hasobject:
             raise ValueError(f"The model's {name} cannot be saved: they are not plain values.")
     # The version goes last, so that a file that has it has everything.
-    entries: dict[str, Any] = {**plain, VERSION_KEY: VERSION}
+    entries: Arrays = {**plain, VERSION_KEY: version}
     with replacing(path) as file:
         np.savez(file, **entries)
 
 
-class Archive:
-    """The arrays of a model file, handed out only if they have the type and shape asked for."""
+@contextmanager
+def open_archive(path: FilePath) -> Iterator["Archive"]:
+    with open(path, "rb") as file:
+        if ZIP_SIGNATURE.startswith(file.read(len(ZIP_SIGNATURE))):
+            with _reporting_damage(path):
+                entries = zipfile.ZipFile(file)
+                for name in entries.namelist():  # a damaged name would hide an optional array
+                    entries.open(name).close()
+            if f"{VERSION_KEY}.npy" in entries.namelist():
+                yield Archive(path, entries)
+                return
+    raise ValueError(f"{path} is not a fastlin model file.")
 
-    def __init__(self, path: FilePath) -> None:
-        self.path = path
-        self._arrays = _read_arrays(path)
+
+class Archive:
+    """The arrays of a model file, each read only if it has the type and shape asked for."""
+
+    def __init__(self, path: FilePath, entries: zipfile.ZipFile) -> None:
+        self.path, self._entries = path, entries
+        self._sizes = {entry.filename: entry.file_size for entry in entries.infolist()}
         version = self.integer(VERSION_KEY, at_least=1)
-        if version > VERSION:
+        if version > LATEST_VERSION:
             raise ValueError(
                 f"{path} was written by a newer fastlin: it has format {version}, and this "
-                f"version reads up to {VERSION}. Upgrade fastlin."
+                f"version reads up to {LATEST_VERSION}. Upgrade fastlin."
             )
 
     def __contains__(self, name: str) -> bool:
-        return name in self._arrays
+        return f"{name}.npy" in self._sizes
 
     def require(self, condition: object, otherwise: str) -> None:
         if not condition:
@@ -51,14 +70,18 @@ class Archive:
     def array(self, name: str, kinds: str, *shape: int | None) -> NDArray:
         """`kinds` are NumPy's letters for types. None in the shape allows any length."""
         self.require(name in self, f"it has no {name}")
-        array = self._arrays[name]
-        self.require(array.dtype.kind in kinds, f"{name} has the type {array.dtype}")
+        stored_shape, dtype = self._describe(f"{name}.npy")
+        self.require(not dtype.hasobject, f"{name} is a pickle")
+        self.require(dtype.kind in kinds and dtype.itemsize, f"{name} has the type {dtype}")
         self.require(
-            array.ndim == len(shape)
-            and all(want in (None, have) for want, have in zip(shape, array.shape, strict=True)),
-            f"{name} has the shape {array.shape}, not {shape}".replace("None", "any"),
+            len(stored_shape) == len(shape)
+            and all(want in (None, have) for want, have in zip(shape, stored_shape, strict=True)),
+            f"{name} has the shape {stored_shape}, not {shape}".replace("None", "any"),
         )
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
+        require_memory(self._sizes[f"{name}.npy"], f"The {name} in {self.path}")
+        with _reporting_damage(self.path), self._entries.open(f"{name}.npy") as entry:
+            array = npy.read_array(entry, allow_pickle=False)
+        return array.astype(dtype.newbyteorder("="), copy=False)
 
     def floats(self, name: str, *shape: int | None) -> NDArray:
         array = self.array(name, "f", *shape)
@@ -70,9 +93,6 @@ class Archive:
         array = self.array(name, "i", length)
         self.require((array >= 0).all(), f"{name} holds a negative number")
         return array
-
-    def texts(self, name: str, length: int | None = None) -> list[str]:
-        return self.array(name, "U", length).tolist()
 
     def integer(self, name: str, at_least: int) -> int:
         value = self.array(name, "i").item()
@@ -87,20 +107,24 @@ class Archive:
         self.require(value in choices, f"{name} is {value!r}, not one of {choices}")
         return value
 
+    def _describe(self, filename: str) -> tuple[tuple[int, ...], np.dtype]:
+        """An array's shape and type, from its header alone."""
+        with _reporting_damage(self.path), self._entries.open(filename) as entry:
+            short = npy.read_magic(entry) == (1, 0)
+            read_header = npy.read_array_header_1_0 if short else npy.read_array_header_2_0
+            shape, _, dtype = read_header(entry)
+            # The checksum is only verified if the array is read to the end of its entry.
+            end = entry.tell() + math.prod(shape) * dtype.itemsize
+            if end != self._sizes[filename] and not dtype.hasobject:
+                raise ValueError(f"{filename} does not have the size that its header gives")
+        return shape, dtype
 
-def _read_arrays(path: FilePath) -> dict[str, NDArray]:
-    with open(path, "rb") as file:
-        if ZIP_SIGNATURE.startswith(file.read(len(ZIP_SIGNATURE))):
-            try:
-                with zipfile.ZipFile(file) as archive:
-                    names = archive.namelist()
-                    if f"{VERSION_KEY}.npy" in names:
-                        return {name.removesuffix(".npy"): _entry(archive, name) for name in names}
-            except Exception as error:  # damage shows as a dozen types, from zipfile and NumPy
-                raise ValueError(f"{path} is truncated or damaged: {error}") from error
-    raise ValueError(f"{path} is not a fastlin model file.")
 
-
-def _entry(archive: zipfile.ZipFile, name: str) -> NDArray:
-    checksummed = io.BytesIO(archive.read(name))
-    return np.lib.format.read_array(checksummed, allow_pickle=False)
+@contextmanager
+def _reporting_damage(path: FilePath) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:  # damage shows as a dozen types, from zipfile and NumPy
+        raise ValueError(f"{path} is truncated or damaged: {error}") from error

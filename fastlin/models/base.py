@@ -1,25 +1,29 @@
 """What the linear and the kernel model have in common."""
 
 from os import PathLike
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 from fastlin.data.matrices import Array, Matrix, as_matrix
+from fastlin.models.files import write_model
 
 LEFT_OUT = -1e30  # the score of a class that had no weight in the fit
 
 
 class Model:
+    kind: ClassVar[str]  # as its file names it
     classes: Array
     feature_names: Array | None
     columns: Any
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Writes one .npz file that `fastlin.load` reads."""
-        from fastlin.models.files import save_model
+        """Writes one .npz file that `fastlin.load` reads. A failure leaves an older one intact."""
+        write_model(path, self.kind, vars(self))
 
-        save_model(self, path)  # type: ignore[arg-type]
+    def _summary(self, description: str, n_features: int) -> str:
+        features = f"{n_features:,} feature{'' if n_features == 1 else 's'}"
+        return f"<{type(self).__name__}: {description}; {len(self.classes):,} classes, {features}>"
 
     def _check_names(self, X: Any) -> None:
         if self.feature_names is None or (names := feature_names_of(X)) is None:

@@ -1,4 +1,4 @@
-"""Saves and loads models. docs/model-format.md describes every array."""
+"""Between a model's fields and the arrays of its file, which docs/model-format.md describes."""
 
 from typing import Any
 
@@ -7,90 +7,90 @@ from numpy.typing import NDArray
 
 from fastlin.data.kernels import KINDS, Kernel
 from fastlin.data.matrices import is_sparse
-from fastlin.models.archive import Archive, FilePath, write_archive
+from fastlin.models.archive import Archive, Arrays, FilePath, open_archive, write_archive
 from fastlin.models.columns import Columns, Scaling, TableLayout
-from fastlin.models.kernel import KernelModel
-from fastlin.models.linear import LinearModel
+from fastlin.models.compact import (
+    csr_arrays,
+    has_texts,
+    has_weights,
+    read_csr,
+    read_texts,
+    read_weights,
+    text_arrays,
+    version_needed,
+    weight_arrays,
+)
 
-Model = LinearModel | KernelModel
-Arrays = dict[str, Any]
+Fields = dict[str, Any]  # the arguments of a model's constructor
 
 
-def save_model(model: Model, path: FilePath) -> None:
-    """Writes the model to exactly `path`. If that fails, a file already there is left as it was."""
-    arrays = _linear_arrays(model) if isinstance(model, LinearModel) else _kernel_arrays(model)
-    classes = np.asarray(model.classes)
+def write_model(path: FilePath, kind: str, fields: Fields) -> None:
+    arrays = {"kind": kind} | (_linear_arrays if kind == "linear" else _kernel_arrays)(fields)
+    classes = np.asarray(fields["classes"])
     arrays["classes"] = np.array(classes.tolist()) if classes.dtype.hasobject else classes
     arrays["classes_are_objects"] = classes.dtype.hasobject
-    if model.feature_names is not None:
-        arrays["feature_names"] = _texts(model.feature_names)
-    if model.columns is not None:
-        arrays |= _columns_arrays(model.columns)
-    write_archive(path, arrays)
+    if fields["feature_names"] is not None:
+        arrays |= text_arrays("feature_names", fields["feature_names"])
+    if fields["columns"] is not None:
+        arrays |= _columns_arrays(fields["columns"])
+    write_archive(path, arrays, version_needed(arrays))
 
 
-def load(path: FilePath) -> Model:
-    """Reads a model that `save` or `fastlin train` wrote. Never unpickles.
-
-    Raises a ValueError that says whether the file is foreign, truncated, inconsistent or newer.
-    """
-    archive = Archive(path)
-    classes = archive.array("classes", "biufUSMm", None)
-    archive.require(len(np.unique(classes)) == len(classes) >= 2, "classes repeat or are too few")
-    if archive.flag("classes_are_objects"):
-        classes = classes.astype(object)
-    if archive.choice("kind", "linear", "kernel") == "linear":
-        return _read_linear(archive, classes)
-    return _read_kernel(archive, classes)
+def read_model(path: FilePath) -> tuple[str, Fields]:
+    """The kind of model in a file, and its fields."""
+    with open_archive(path) as archive:
+        classes = archive.array("classes", "biufUSMm", None)
+        distinct = len(np.unique(classes)) == len(classes) >= 2
+        archive.require(distinct, "classes repeat or are too few")
+        if archive.flag("classes_are_objects"):
+            classes = classes.astype(object)
+        kind = archive.choice("kind", "linear", "kernel")
+        return kind, (_read_linear if kind == "linear" else _read_kernel)(archive, classes)
 
 
-def _linear_arrays(model: LinearModel) -> Arrays:
-    return {"kind": "linear", "link": model.link, "coef": model.coef, "intercept": model.intercept}
+def _linear_arrays(fields: Fields) -> Arrays:
+    coef = weight_arrays("coef", np.asarray(fields["coef"]))
+    return {"link": fields["link"], **coef, "intercept": fields["intercept"]}
 
 
-def _read_linear(archive: Archive, classes: NDArray) -> LinearModel:
+def _read_linear(archive: Archive, classes: NDArray) -> Fields:
     link = archive.choice("link", "logistic", "softmax", "none")
     binary = len(classes) == 2
     archive.require(binary or link != "logistic", "a logistic model needs two classes")
-    coef = archive.floats("coef", 1 if binary and link != "softmax" else len(classes), None)
-    intercept = archive.floats("intercept", len(coef))
+    coef = read_weights(archive, "coef", 1 if binary and link != "softmax" else len(classes), None)
     archive.require(coef.size, "coef is empty")
-    return LinearModel(
-        classes, coef, intercept, link, **_read_inputs(archive, classes, coef.shape[1])
-    )
+    return {
+        "coef": coef,
+        "intercept": archive.floats("intercept", len(coef)),
+        "link": link,
+        **_read_common(archive, classes, coef.shape[1]),
+    }
 
 
-def _kernel_arrays(model: KernelModel) -> Arrays:
-    kernel, vectors = model.kernel, model.support_vectors
+def _kernel_arrays(fields: Fields) -> Arrays:
+    kernel, vectors = fields["kernel"], fields["support_vectors"]
     if callable(kernel.name):
         raise ValueError(
             "A model with a callable kernel cannot be saved, as a model file holds no code. "
             "Use kernel='precomputed'."
         )
+    as_they_are = "n_features", "support", "n_support", "dual_coef", "intercept", "calibration"
     arrays = {
-        "kind": "kernel",
         "kernel": kernel.name,
         "gamma": float(kernel.gamma),
         "degree": int(kernel.degree),
         "coef0": float(kernel.coef0),
-        "n_features": model.n_features,
-        "break_ties": bool(model.break_ties),
-        "support": model.support,
-        "n_support": model.n_support,
-        "dual_coef": model.dual_coef,
-        "intercept": model.intercept,
+        "break_ties": bool(fields["break_ties"]),
+        **{name: fields[name] for name in as_they_are if fields[name] is not None},
     }
-    if model.calibration is not None:
-        arrays["calibration"] = model.calibration
-    if model.weights is not None:
-        arrays["weights"] = model.weights
+    if fields["weights"] is not None:
+        arrays |= weight_arrays("weights", fields["weights"])
     if is_sparse(vectors):
-        parts = ("data", "indices", "indptr")
-        return arrays | {f"support_vectors_{part}": getattr(vectors, part) for part in parts}
+        return arrays | csr_arrays("support_vectors", vectors)
     return arrays | {"support_vectors": vectors}
 
 
-def _read_kernel(archive: Archive, classes: NDArray) -> KernelModel:
+def _read_kernel(archive: Archive, classes: NDArray) -> Fields:
     kernel = Kernel(
         archive.choice("kernel", *KINDS),
         archive.floats("gamma").item(),
@@ -106,20 +106,21 @@ def _read_kernel(archive: Archive, classes: NDArray) -> KernelModel:
     if kernel.name == "precomputed":
         archive.require((support < n_features).all(), "support points past the training rows")
         shape = (0, 0)
-    return KernelModel(
-        classes=classes,
-        kernel=kernel,
-        support_vectors=_read_support_vectors(archive, shape),
-        support=support,
-        n_support=n_support,
-        dual_coef=archive.floats("dual_coef", k - 1, len(support)),
-        intercept=archive.floats("intercept", n_pairs),
-        n_features=n_features,
-        break_ties=archive.flag("break_ties"),
-        calibration=archive.floats("calibration", n_pairs, 2) if "calibration" in archive else None,
-        weights=archive.floats("weights", n_pairs, n_features) if "weights" in archive else None,
-        **_read_inputs(archive, classes, n_features),
-    )
+    fields = {
+        "kernel": kernel,
+        "support_vectors": _read_support_vectors(archive, shape),
+        "support": support,
+        "n_support": n_support,
+        "dual_coef": archive.floats("dual_coef", k - 1, len(support)),
+        "intercept": archive.floats("intercept", n_pairs),
+        "n_features": n_features,
+        "break_ties": archive.flag("break_ties"),
+    }
+    if "calibration" in archive:
+        fields["calibration"] = archive.floats("calibration", n_pairs, 2)
+    if has_weights(archive, "weights"):
+        fields["weights"] = read_weights(archive, "weights", n_pairs, n_features)
+    return fields | _read_common(archive, classes, n_features)
 
 
 def _read_support_vectors(archive: Archive, shape: tuple[int, int]) -> Any:
@@ -128,40 +129,36 @@ def _read_support_vectors(archive: Archive, shape: tuple[int, int]) -> Any:
 
     from scipy import sparse
 
-    data = archive.floats("support_vectors_data", None)
-    indices = archive.counts("support_vectors_indices", len(data))
-    indptr = archive.counts("support_vectors_indptr", shape[0] + 1)
-    ordered = indptr[0] == 0 and indptr[-1] == len(data) and (np.diff(indptr) >= 0).all()
-    archive.require(ordered and (indices < shape[1]).all(), "support_vectors point out of range")
-    return sparse.csr_array((data, indices, indptr), shape)
+    return sparse.csr_array(read_csr(archive, "support_vectors", shape), shape)
 
 
-def _read_inputs(archive: Archive, classes: NDArray, n_features: int) -> dict[str, Any]:
-    """The fields that describe a model's input, which both kinds have."""
-    inputs: dict[str, Any] = {}
-    if "feature_names" in archive:
-        inputs["feature_names"] = archive.array("feature_names", "U", n_features).astype(object)
-    if "label_spellings" in archive:
-        inputs["columns"] = _read_columns(archive, len(classes), n_features)
-    return inputs
+def _read_common(archive: Archive, classes: NDArray, n_features: int) -> Fields:
+    """The fields that both kinds of model have."""
+    fields: Fields = {"classes": classes}
+    if has_texts(archive, "feature_names"):
+        fields["feature_names"] = np.array(read_texts(archive, "feature_names", n_features), object)
+    if has_texts(archive, "label_spellings"):
+        fields["columns"] = _read_columns(archive, len(classes), n_features)
+    return fields
 
 
 def _columns_arrays(columns: Columns) -> Arrays:
-    arrays = {"label_spellings": _texts(columns.label_spellings), "index_base": columns.index_base}
+    arrays = text_arrays("label_spellings", columns.label_spellings)
+    arrays["index_base"] = columns.index_base
     if scaling := columns.scaling:
         arrays |= {"scale_centre": scaling.centre, "scale_factor": scaling.factor}
     if table := columns.table:
         categories = table.categories.values()
         arrays |= {
-            "table_names": _texts(table.names),
+            **text_arrays("table_names", table.names),
             "table_label": table.label,
             "table_header": table.header,
             "table_decimal": table.decimal,
-            "numeric_names": _texts(table.means),
+            **text_arrays("numeric_names", table.means),
             "numeric_means": np.array(list(table.means.values()), float),
-            "categorical_names": _texts(table.categories),
+            **text_arrays("categorical_names", table.categories),
             "category_counts": np.array([len(levels) for levels in categories], int),
-            "categories": _texts(level for levels in categories for level in levels),
+            **text_arrays("categories", (level for levels in categories for level in levels)),
         }
     return arrays
 
@@ -172,20 +169,22 @@ def _read_columns(archive: Archive, n_classes: int, n_features: int) -> Columns:
         scaling = Scaling(
             archive.floats("scale_centre", n_features), archive.floats("scale_factor", n_features)
         )
+    is_table = has_texts(archive, "table_names")
     return Columns(
-        label_spellings=archive.texts("label_spellings", n_classes),
+        label_spellings=read_texts(archive, "label_spellings", n_classes),
         scaling=scaling,
-        table=_read_table_layout(archive, n_features) if "table_names" in archive else None,
+        table=_read_table_layout(archive, n_features) if is_table else None,
         index_base=archive.integer("index_base", at_least=0),
     )
 
 
 def _read_table_layout(archive: Archive, n_features: int) -> TableLayout:
-    numeric, categorical = archive.texts("numeric_names"), archive.texts("categorical_names")
+    numeric = read_texts(archive, "numeric_names")
+    categorical = read_texts(archive, "categorical_names")
     means = archive.floats("numeric_means", len(numeric)).tolist()
     counts = archive.counts("category_counts", len(categorical)).tolist()
-    levels = iter(archive.texts("categories", sum(counts)))
-    names = archive.texts("table_names")
+    levels = iter(read_texts(archive, "categories", sum(counts)))
+    names = read_texts(archive, "table_names")
     layout = TableLayout(
         names=names,
         label=archive.choice("table_label", *names),
@@ -202,7 +201,3 @@ def _read_table_layout(archive: Archive, n_features: int) -> TableLayout:
         "the table's columns do not match the features",
     )
     return layout
-
-
-def _texts(strings: Any) -> NDArray:
-    return np.array(list(strings), str)

@@ -16,10 +16,14 @@ from fastlin.models.expansion import Expansion
 from fastlin.models.linear import apply_weights
 from fastlin.models.pairs import class_scores, couple, tally
 
+PARAMETERS = {"rbf": ["gamma"], "poly": ["degree", "gamma", "coef0"], "sigmoid": ["gamma", "coef0"]}
 
-@dataclass(eq=False)
+
+@dataclass(eq=False, repr=False)
 class KernelModel(Model):
     """The arrays have the layout and signs of scikit-learn's SVC attributes."""
+
+    kind = "kernel"
 
     classes: Array
     kernel: Kernel
@@ -83,6 +87,19 @@ class KernelModel(Model):
         places = pair.ravel(), np.tile(np.arange(count), k - 1)
         by_pair = csr_matrix((self.dual_coef.ravel(), places), (len(self.intercept), count))
         return by_pair @ self.support_vectors
+
+    @property
+    def description(self) -> str:
+        kernel, count = self.kernel, len(self.support)
+        name = "a callable" if callable(kernel.name) else f"the {kernel.name}"
+        facts = [
+            f"{key} = {getattr(kernel, key):g}" for key in PARAMETERS.get(str(kernel.name), [])
+        ]
+        vectors = f"{count:,} support vector{'' if count == 1 else 's'}"
+        return ", ".join([f"SVM with {name} kernel", *facts, vectors])
+
+    def __repr__(self) -> str:
+        return self._summary(self.description, self.n_features)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -11,11 +11,14 @@ from fastlin.data.matrices import Array, Matrix, check_values, is_dask
 from fastlin.models.base import Model
 
 SMALL_JOB, LONG_JOB = 3e4, 1e9  # entries × outputs
+LINKS = {"logistic": "logistic regression", "softmax": "softmax regression", "none": "linear SVM"}
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, repr=False)
 class LinearModel(Model):
     """Scores X coefᵀ + intercept. A single line of `coef` scores the second of two classes."""
+
+    kind = "linear"
 
     classes: Array
     coef: Array
@@ -28,6 +31,13 @@ class LinearModel(Model):
     @property
     def n_features(self) -> int:
         return self.coef.shape[1]
+
+    @property
+    def description(self) -> str:
+        return LINKS[self.link]
+
+    def __repr__(self) -> str:
+        return self._summary(self.description, self.n_features)
 
     def decision_function(self, X: Any) -> Array:
         """A score per class; for two classes, one score that is positive for the second."""

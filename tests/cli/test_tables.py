@@ -197,7 +197,7 @@ def test_unusable_tables_are_refused(refusal, name, content, options, message):
 
 def test_a_missing_extra_gives_the_install_command(refusal, fruit, monkeypatch):
     monkeypatch.setitem(sys.modules, "duckdb", None)
-    assert "pip install 'fastlin[tables]'" in refusal(TRAIN)
+    assert "pip install duckdb fsspec" in refusal(TRAIN)
 
 
 def test_penguins_just_work(run, shared):

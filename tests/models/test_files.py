@@ -148,7 +148,7 @@ def test_a_foreign_file_is_called_so(tmp_path):
 
 def test_a_newer_file_is_called_so(tmp_path):
     with pytest.raises(ValueError, match="newer fastlin"):
-        load_arrays(tmp_path, {"fastlin_format": 2})
+        load_arrays(tmp_path, {"fastlin_format": 3})
 
 
 def test_a_pickle_inside_is_never_run(tmp_path):
@@ -156,7 +156,7 @@ def test_a_pickle_inside_is_never_run(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    with pytest.raises(ValueError, match="pickle"):
+    with pytest.raises(ValueError, match="classes is a pickle"):
         load_arrays(tmp_path, arrays_of("softmax") | {"classes": np.array([MakesAFolder()])})
     assert not (tmp_path / "ran").exists()
 
@@ -193,3 +193,13 @@ def test_every_array_is_checked(tmp_path, kind):
     for name, array in arrays.items():
         with pytest.raises(ValueError, match=f"inconsistent.*{name}"):
             load_arrays(tmp_path, arrays | {name: array[None]})
+
+
+def test_a_model_prints_as_a_short_description():
+    printed = str(fastlin.load(FIXTURES / "softmax.npz"))
+    assert printed == "<LinearModel: softmax regression; 3 classes, 4 features>"
+    model = fastlin.SVC(gamma=0.5).fit(X, y).model_
+    assert repr(model) == (
+        f"<KernelModel: SVM with the rbf kernel, gamma = 0.5, {len(model.support)} support "
+        "vectors; 3 classes, 4 features>"
+    )

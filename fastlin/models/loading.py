@@ -1,0 +1,17 @@
+"""Opens a model file as the kind of model that it holds."""
+
+from fastlin.models.archive import FilePath
+from fastlin.models.files import read_model
+from fastlin.models.kernel import KernelModel
+from fastlin.models.linear import LinearModel
+
+AnyModel = LinearModel | KernelModel
+
+
+def load(path: FilePath) -> AnyModel:
+    """Reads a model that `save` or `fastlin train` wrote. Never unpickles.
+
+    Raises a ValueError that says whether the file is foreign, truncated, inconsistent or newer.
+    """
+    kind, fields = read_model(path)
+    return LinearModel(**fields) if kind == LinearModel.kind else KernelModel(**fields)
