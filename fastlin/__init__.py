@@ -55,10 +55,9 @@ __all__.extend(_HOMES)
 
 def show_config() -> None:
     """Prints the instruction set and the threads in use."""
-    threading = "OpenMP" if _native.processor.has_openmp() else "built without OpenMP"
     print(f"fastlin {__version__}")
     print(f"instruction set: {_native.INSTRUCTION_SET} (of {', '.join(_native.INSTRUCTION_SETS)})")
-    print(f"threads: {thread_count()} ({threading})")
+    print(f"threads: {thread_count()}")
 
 
 def _export(name: str) -> Any:

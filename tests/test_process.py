@@ -68,9 +68,9 @@ def test_an_unknown_instruction_set_is_refused():
 @linux_only
 def test_thread_limits_are_obeyed():
     show = "import fastlin; fastlin.show_config()"
-    assert "threads: 1 " in python(show, OMP_NUM_THREADS="1")
+    assert "threads: 1\n" in python(show, OMP_NUM_THREADS="1")
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); "
-    assert "threads: 1 " in python(pin + show)
+    assert "threads: 1\n" in python(pin + show)
     with threadpool_limits(1):
         assert thread_count() == thread_count(-1) == thread_count(8) == 1
 

@@ -4,11 +4,12 @@ Only upper triangles are used; to LAPACK, which reads by columns, they are the l
 """
 
 from cython cimport floating
-from cython.parallel cimport prange
 from scipy.linalg.cython_blas cimport dtrsv, strsv
 from scipy.linalg.cython_lapack cimport dpotrf, dpotrs, spotrf, spotrs
 
 import numpy as np
+
+include "parallel.pxi"
 
 
 cdef double factor_one(
@@ -41,12 +42,20 @@ def factor(floating[:, :, ::1] stack, const double[::1] ridge, double damping, i
     cdef Py_ssize_t g, size = stack.shape[1]
     cdef double[:, ::1] room = np.empty((stack.shape[0], size + 1))
     threads = threads if stack.shape[0] > 1 and size > 48 else 1
-    for g in prange(stack.shape[0], nogil=True, num_threads=threads, schedule="dynamic"):
-        room[g, size] = factor_one(&stack[g, 0, 0], size, &ridge[0], damping, &room[g, 0])
+    with nogil:
+        parallel_for(stack.shape[0], threads, factor_part[floating], stack, &ridge[0], damping,
+                     room)
     cdef double smallest = 1
     for g in range(stack.shape[0]):
         smallest = min(smallest, room[g, size])
     return smallest
+
+
+cdef void factor_part(
+    floating[:, :, ::1] stack, const double* ridge, double damping, double[:, ::1] room, Part part
+) noexcept nogil:
+    cdef Py_ssize_t g = part.index, size = stack.shape[1]
+    room[g, size] = factor_one(&stack[g, 0, 0], size, ridge, damping, &room[g, 0])
 
 
 cdef void solve_some(floating* L, int size, floating* x, int count) noexcept nogil:
@@ -66,14 +75,17 @@ cdef void solve_some(floating* L, int size, floating* x, int count) noexcept nog
 
 def solve(floating[:, :, ::1] factors, floating[:, ::1] lines, int threads):
     """Solves in place for each line: with its own factor, or with the only one."""
-    cdef Py_ssize_t part, first, size = lines.shape[1], count = lines.shape[0]
-    cdef bint shared = factors.shape[0] == 1
+    cdef Py_ssize_t size = lines.shape[1], count = lines.shape[0]
     threads = threads if count > 1 and count * size * size > 200000 else 1
-    cdef Py_ssize_t parts = min(threads, count) if shared else count
-    for part in prange(parts, nogil=True, num_threads=threads):
-        first = count * part // parts
-        solve_some(&factors[0 if shared else part, 0, 0], size, &lines[first, 0],
-                   count * (part + 1) // parts - first)
+    cdef Py_ssize_t parts = min(threads, count) if factors.shape[0] == 1 else count
+    with nogil:
+        parallel_for(parts, threads, solve_part[floating], factors, lines)
+
+
+cdef void solve_part(floating[:, :, ::1] factors, floating[:, ::1] lines, Part part) noexcept nogil:
+    cdef Py_ssize_t g = part.index if factors.shape[0] > 1 else 0
+    cdef Py_ssize_t first = part.start(lines.shape[0]), last = part.stop(lines.shape[0])
+    solve_some(&factors[g, 0, 0], lines.shape[1], &lines[first, 0], last - first)
 
 
 def couple(const floating[:, :, ::1] pairs, Py_ssize_t k, const double[::1] ridge):

@@ -1,4 +1,4 @@
-// The one piece of C++: a vector as wide as the target allows, and its elementary operations.
+// A vector as wide as the target allows, and its elementary operations.
 // Every loop over such vectors is written in Cython; simd.pxd declares these names there.
 #pragma once
 
@@ -170,7 +170,7 @@ template <int D = 1, class T> ALWAYS_INLINE vec<T> fold_from(vec<T> a) {
     else return fold_from<2 * D>(fold<D>(a, a));
 }
 
-template <class T> ALWAYS_INLINE T total(vec<T> a) { return fold_from(a).v[0]; }
+template <class T> ALWAYS_INLINE T lane_sum(vec<T> a) { return fold_from(a).v[0]; }
 
 template <class T, int D = 1> ALWAYS_INLINE T greatest(vec<T> a) {
     if constexpr (D >= LANES<T>) return a.v[0];
@@ -178,7 +178,7 @@ template <class T, int D = 1> ALWAYS_INLINE T greatest(vec<T> a) {
 }
 
 // Adds the totals of four vectors to p[0], ..., p[3].
-template <class T> ALWAYS_INLINE void add_totals(T* p, vec<T> a, vec<T> b, vec<T> c, vec<T> d) {
+template <class T> ALWAYS_INLINE void add_lane_sums(T* p, vec<T> a, vec<T> b, vec<T> c, vec<T> d) {
     vec<T> ab = fold<1>(a, b), cd = fold<1>(c, d);
     if constexpr (LANES<T> == 2) {
         store(p, load(p) + ab);

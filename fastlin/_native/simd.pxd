@@ -31,9 +31,9 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
     unsigned lanes_below[T](vec[T] a, vec[T] b) noexcept
 
     void transpose_square[T](vec[T]* lines) noexcept
-    T total[T](vec[T] a) noexcept
+    T lane_sum[T](vec[T] a) noexcept
     T greatest[T](vec[T] a) noexcept
-    void add_totals[T](T* p, vec[T] a, vec[T] b, vec[T] c, vec[T] d) noexcept
+    void add_lane_sums[T](T* p, vec[T] a, vec[T] b, vec[T] c, vec[T] d) noexcept
 
     vec[T] vexp "simd::exp" [T](vec[T] x) noexcept
     vec[T] vlog "simd::log" [T](vec[T] x) noexcept

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from cython.parallel cimport prange
 from libc.math cimport NAN, isfinite
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.string cimport memchr, strncmp
@@ -11,6 +10,7 @@ from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
 include "decimal.pxi"
+include "parallel.pxi"
 
 cdef enum:
     LEAST_PIECE_BYTES = 65536
@@ -57,11 +57,11 @@ def parse(const unsigned char[::1] text, int n_threads):
     cdef int i, n_pieces = max(1, min(n_threads, text.shape[0] // LEAST_PIECE_BYTES))
     cdef vector[Piece] pieces = split(<const char*>&text[0], text.shape[0], n_pieces)
 
-    for i in prange(n_pieces, nogil=True, num_threads=n_pieces, use_threads_if=n_pieces > 1):
-        measure(&pieces[i])
+    with nogil:
+        parallel_for(n_pieces, n_pieces, measure, pieces.data())
     arrays = [allocate(&pieces[i]) for i in range(n_pieces)]
-    for i in prange(n_pieces, nogil=True, num_threads=n_pieces, use_threads_if=n_pieces > 1):
-        read_piece(&pieces[i])
+    with nogil:
+        parallel_for(n_pieces, n_pieces, read_piece, pieces.data())
 
     cdef Piece piece
     n_line_feeds, results = 0, []
@@ -88,8 +88,9 @@ cdef vector[Piece] split(const char* text, int64_t size, int n_pieces):
     return pieces
 
 
-cdef void measure(Piece* piece) noexcept nogil:
+cdef void measure(Piece* pieces, Part part) noexcept nogil:
     """Bounds the rows by the line ends, and the entries by the colons."""
+    cdef Piece* piece = &pieces[part.index]
     cdef const char* p = piece.start
     cdef unsigned char feeds, returns, colons  # counts of one byte vectorise widest
     cdef int i, run
@@ -118,8 +119,8 @@ cdef tuple allocate(Piece* piece):
     return labels.base, row_offsets.base, row_sizes.base, indices.base, values.base
 
 
-cdef void read_piece(Piece* shared) noexcept nogil:
-    cdef Piece piece = shared[0]  # a private copy, so that threads write to no common cache line
+cdef void read_piece(Piece* pieces, Part part) noexcept nogil:
+    cdef Piece piece = pieces[part.index]  # a copy, so that threads write to no common cache line
     cdef const char* p = piece.start
     while p < piece.end:
         p = skip_blanks(p)
@@ -130,7 +131,7 @@ cdef void read_piece(Piece* shared) noexcept nogil:
         while not ends_line(p[0]):  # a comment
             p += 1
         p += 1
-    shared[0] = piece
+    pieces[part.index] = piece
 
 
 cdef inline const char* read_row(Piece* piece, const char* start) noexcept nogil:
@@ -175,7 +176,7 @@ cdef inline const char* read_entry(
     if p - start > MAX_DIGITS or number >= <uint64_t>INT32_MAX:
         return fail(piece, BAD_INDEX, start)
     index[0] = <int32_t>number
-    p = read_decimal(p + 1, piece.end, value)
+    p = read_decimal(skip_blanks(p + 1), piece.end, value)
     if p == NULL or not ends_word(p[0]) or not isfinite(value[0]):
         return fail(piece, BAD_VALUE, start)
     return p

@@ -102,6 +102,7 @@ def plain_parse(text):
         if words and words[0].startswith(b"qid:"):
             words.pop(0)
         entries = {}
+        words = re.sub(b": ", b":", b" ".join(words)).split(b" ") if words else []
         for word in words:
             index, value = word.split(b":")
             if not index.isdigit() or len(index) > 19 or int(index) >= 2**31 - 1:

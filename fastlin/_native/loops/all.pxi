@@ -1,7 +1,7 @@
-# Every loop, in an order in which each file uses only those above it.
+# Every loop, in an order in which each file uses only those above it. All may use the
+# names imported here and those of core/basics.pxi; each file's head lists what else it uses.
 
 from cython cimport floating
-from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, exp, exp2, fabs, fabsf, isfinite, log, signbit, sqrt, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
@@ -9,33 +9,37 @@ from libc.string cimport memcpy, memmove, memset
 from libcpp.vector cimport vector
 
 from fastlin._native.simd cimport (
-    BYTES, REGISTERS, add_totals, count_from, exp2_in_range, first_lanes, greatest, lanes_below,
-    larger, load, load_first, log_in_range, lowest_bit, magnitude, mask, prefetch, root,
-    select, smaller, splat, store, store_first, total, transpose_square, vec, vexp, vlog,
+    BYTES, REGISTERS, add_lane_sums, count_from, exp2_in_range, first_lanes, greatest, lane_sum,
+    lanes_below, larger, load, load_first, log_in_range, lowest_bit, magnitude, mask, prefetch,
+    root, select, smaller, splat, store, store_first, transpose_square, vec, vexp, vlog,
 )
 
 cimport cython
 
 import numpy as np
 
-include "basics.pxi"
-include "tiles.pxi"
-include "softmax.pxi"
-include "matrix.pxi"
-include "columns.pxi"
-include "losses.pxi"
-include "products.pxi"
-include "passes.pxi"
-include "sampling.pxi"
-include "gram.pxi"
-include "secants.pxi"
-include "dual_descent.pxi"
-include "hinge.pxi"
-include "column_store.pxi"
-include "lasso.pxi"
-include "kernels.pxi"
-include "expansion.pxi"
-include "kernel_cache.pxi"
-include "smo_pairs.pxi"
-include "smo.pxi"
-include "platt.pxi"
+include "../parallel.pxi"
+
+include "core/basics.pxi"
+include "core/tiles.pxi"
+include "core/softmax.pxi"
+include "core/matrix.pxi"
+include "core/columns.pxi"
+
+include "linear/losses.pxi"
+include "linear/products.pxi"
+include "linear/passes.pxi"
+include "linear/sampling.pxi"
+include "linear/gram.pxi"
+include "linear/secants.pxi"
+include "linear/dual_descent.pxi"
+include "linear/hinge.pxi"
+include "linear/column_store.pxi"
+include "linear/lasso.pxi"
+
+include "kernel/kernels.pxi"
+include "kernel/expansion.pxi"
+include "kernel/cache.pxi"
+include "kernel/smo_pairs.pxi"
+include "kernel/smo.pxi"
+include "kernel/platt.pxi"

@@ -36,8 +36,13 @@ cdef inline Size part_start(Size count, Size part, Size parts) noexcept nogil:
 
 
 cdef inline int threads_for(double work, int threads) noexcept nogil:
-    """One or all: GNU OpenMP ends and restarts threads whenever the size of a team changes."""
-    return threads if work > THREAD_WORK * (1.75 + threads / 8.0) else 1
+    """How many of the threads the work is worth."""
+    return <int>max(1.0, min(work / THREAD_WORK, <double>threads))
+
+
+cdef inline Size parts_for(int threads) noexcept nogil:
+    """Enough parts that a late or slow thread can leave some of its share to the others."""
+    return 8 * threads if threads > 1 else 1
 
 
 cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
@@ -97,7 +102,7 @@ cdef inline double sum_of(const floating* x, Size count) noexcept nogil:
     while i + width <= count:
         sums = sums + load(x + i)
         i += width
-    return total(sums + load_first(x + i, count - i))
+    return lane_sum(sums + load_first(x + i, count - i))
 
 
 cdef inline double dot(const floating* a, const floating* b, Size count) noexcept nogil:
@@ -110,7 +115,7 @@ cdef inline double dot(const floating* a, const floating* b, Size count) noexcep
     if i + width <= count:
         even = even + load(a + i) * load(b + i)
         i += width
-    return total(even + odd + load_first(a + i, count - i) * load_first(b + i, count - i))
+    return lane_sum(even + odd + load_first(a + i, count - i) * load_first(b + i, count - i))
 
 
 cdef inline void add_scaled(floating* out, double scale, const stored* x, Size n) noexcept nogil:

@@ -3,6 +3,11 @@
 # Sources are the few rows that act (a working set, the support vectors). Targets are the many rows
 # acted on; they are transposed into panels, so that each lane holds one target. Every kernel is
 # f(scale × source · target + source offset + target offset).
+#
+# Uses core/tiles.pxi: accumulate, TILE_ROWS.
+# Uses core/softmax.pxi: sigmoid.
+# Uses core/matrix.pxi: column_at, column_of, fetch_row, gather_rows, Matrix, Row, row_of,
+#     row_square, unpack_row, value_at.
 
 cpdef enum KernelKind:
     LINEAR
@@ -78,17 +83,18 @@ cdef class Sources:
 cdef void load_sources(
     Sources sources, const int64_t* rows, Size count, int threads, floating* _
 ) noexcept nogil:
-    cdef Size s, last = ceil_div(count, TILE_ROWS) * TILE_ROWS
     sources.rows, sources.count = rows, count
     if sources.kernel.kind == PRECOMPUTED:
         return
     threads = threads_for(2.0 * count * sources.step, threads)
-    if threads == 1:
-        for s in range(last):
-            load_source(sources, s, <floating*>sources.values.at(0) + s * sources.step)
-        return
-    for s in prange(last, num_threads=threads, schedule="static"):
-        load_source(sources, s, <floating*>sources.values.at(0) + s * sources.step)
+    parallel_for(threads, threads, load_some_sources[floating], sources,
+                 <floating*>sources.values.at(0))
+
+
+cdef void load_some_sources(Sources sources, floating* values, Part part) noexcept nogil:
+    cdef Size s, count = ceil_div(sources.count, TILE_ROWS) * TILE_ROWS
+    for s in range(part.start(count), part.stop(count)):
+        load_source(sources, s, values + s * sources.step)
 
 
 cdef inline void load_source(Sources sources, Size s, floating* values) noexcept nogil:
@@ -101,7 +107,7 @@ cdef inline void load_source(Sources sources, Size s, floating* values) noexcept
         fetch_row(row_of(sources.X, sources.rows[s + 4]))
     if sources.kernel.compress:
         for p in range(row.count):
-            values[used], features[used] = <floating>value(row, p), <int32_t>column(row, p)
+            values[used], features[used] = <floating>value_at(row, p), <int32_t>column_at(row, p)
             used += values[used] != 0
     else:
         used = sources.kernel.columns
@@ -194,14 +200,14 @@ cdef void pack_panel(Targets targets, Panel panel, floating* strip) noexcept nog
             row = row_of(targets.X, panel.rows[t])
             offsets[t] = <floating>(factor * row_square(row))
             for p in range(row.count):
-                j = column(row, p)
+                j = column_at(row, p)
                 if panel.line_of:
                     if panel.line_of[j] == 0:
                         fill(lines + used * width, width, 0)
                         used += 1
                         panel.line_of[j] = used
                     j = panel.line_of[j] - 1
-                lines[j * width + t] = <floating>value(row, p)
+                lines[j * width + t] = <floating>value_at(row, p)
         return
     while first < panel.count:
         used = min(<Size>PAD, panel.count - first)
@@ -219,7 +225,7 @@ cdef void close_panel(Targets targets, Panel panel) noexcept nogil:
         for t in range(panel.count):
             row = row_of(targets.X, panel.rows[t])
             for p in range(row.count):
-                panel.line_of[column(row, p)] = 0
+                panel.line_of[column_at(row, p)] = 0
 
 
 cdef inline vec[floating] rbf(vec[floating] exponent) noexcept nogil:
@@ -296,7 +302,7 @@ cdef void kernel_values(
         for s in range(count):
             given = column_of(targets.X, sources.rows[first + s], 0, targets.X.rows)
             for p in range(panel.count):
-                out[s * width + p] = <floating>value(given, panel.rows[p])
+                out[s * width + p] = <floating>value_at(given, panel.rows[p])
     elif sources.kernel.subtracts:
         for s in range(count):
             for line in range(REGISTERS // 8):

@@ -1,4 +1,9 @@
 # The fused pass: loss, gradient and curvature from one reading of X.
+#
+# Uses core/matrix.pxi: Matrix.
+# Uses core/columns.pxi: measure_leverage.
+# Uses linear/losses.pxi: binary_loss, Loss, MULTINOMIAL, multinomial_loss, soften_labels.
+# Uses linear/products.pxi: block_gradient, block_scores, plan_product, Product.
 
 cdef enum:
     PARTIAL_BYTES = 64000000  # most memory for partial gradients, beyond two of them
@@ -58,7 +63,7 @@ cdef class Pass:
                  precision=None):
         """Returns loss and gradient. Fills `curvature` and `leverage` if they are given."""
         cdef Product plan = self.plan
-        cdef Size turn, part, c, j, k = plan.k, n = plan.X.columns
+        cdef Size c, j, k = plan.k, n = plan.X.columns
         cdef bint has_bias = theta.shape[1] > n
         cdef double* bias = <double*>self.bias.at(0)
         self.keeps_curvature, self.keeps_leverage = curvature is not None, leverage is not None
@@ -76,35 +81,51 @@ cdef class Pass:
                 bias[c] -= dot(&theta[c, 0], &self.centre[0], n)
         result = np.empty((k, theta.shape[1]))
         cdef double[:, ::1] gradient = result
-        self.backwards = not self.backwards  # start where the last pass left its rows in cache
-        for turn in prange(self.parts, nogil=True, num_threads=self.threads, schedule="dynamic"):
-            part = self.parts - 1 - turn if self.backwards else turn
-            if plan.single:
-                run_part(self, part, <float*>self.room.at(threadid()))
-            else:
-                run_part(self, part, <double*>self.room.at(threadid()))
-        return self.collect(gradient), result
+        cdef double loss
+        self.backwards = not self.backwards
+        with nogil:
+            parallel_for(self.parts, self.threads, Pass.sum_rows, self)
+            loss = self.collect(gradient)
+        return loss, result
 
-    cdef double collect(self, double[:, ::1] gradient) noexcept:
-        cdef Size part, c, j, stretch, n = self.plan.X.columns
-        cdef Size class_step = self.plan.class_step, feature_step = self.plan.feature_step
+    cdef void sum_rows(self, Part part) noexcept nogil:
+        cdef Size index = part.index, run = self.parts // self.threads
+        # Every other pass reverses each thread's run of parts, to start on rows still in cache.
+        if self.backwards and index < run * self.threads:
+            index += run - 1 - 2 * (index % run)
+        if self.plan.single:
+            run_part(self, index, <float*>self.room.at(part.thread))
+        else:
+            run_part(self, index, <double*>self.room.at(part.thread))
+
+    cdef double collect(self, double[:, ::1] gradient) noexcept nogil:
+        cdef Size c, n = self.plan.X.columns
         cdef double* sums = <double*>self.sums.at(0)
-        cdef double* bias_sums = sums + self.plan.size
-        cdef int _threads = threads_for(self.parts * self.sums_size / 2.0, self.threads)
-        for stretch in prange(ceil_div(self.sums_size, 1024), nogil=True, num_threads=_threads):
-            for part in range(1, self.parts):
-                add_scaled(sums + 1024 * stretch, 1.0, <double*>self.sums.at(part) + 1024 * stretch,
-                           min(1024, self.sums_size - 1024 * stretch))
-        for stretch in prange(ceil_div(n, 256), nogil=True, num_threads=_threads):
-            for c in range(self.plan.k):
-                for j in range(256 * stretch, min(n, 256 * stretch + 256)):
-                    gradient[c, j] = sums[c * class_step + j * feature_step] - (
-                        0 if self.plan.centre else bias_sums[c] * self.centre[j]
-                    )
+        cdef int threads = threads_for(self.parts * self.sums_size / 2.0, self.threads)
+        parallel_for(ceil_div(self.sums_size, 1024), threads, Pass.add_parts, self)
+        parallel_for(ceil_div(n, 256), threads, Pass.write_gradient, self, gradient)
         if gradient.shape[1] > n:
             for c in range(self.plan.k):
-                gradient[c, n] = bias_sums[c]
+                gradient[c, n] = sums[self.plan.size + c]
         return sums[self.sums_size - 1]
+
+    cdef void add_parts(self, Part part) noexcept nogil:
+        """Adds 1024 entries of the later parts' sums to the first part's."""
+        cdef Size later, first = 1024 * part.index, count = min(1024, self.sums_size - first)
+        for later in range(1, self.parts):
+            add_scaled(<double*>self.sums.at(0) + first, 1.0, <double*>self.sums.at(later) + first,
+                       count)
+
+    cdef void write_gradient(self, double[:, ::1] gradient, Part part) noexcept nogil:
+        cdef Size c, j, n = self.plan.X.columns
+        cdef Size class_step = self.plan.class_step, feature_step = self.plan.feature_step
+        cdef const double* sums = <double*>self.sums.at(0)
+        cdef const double* bias_sums = sums + self.plan.size
+        for c in range(self.plan.k):
+            for j in range(part.start(n), part.stop(n)):
+                gradient[c, j] = sums[c * class_step + j * feature_step] - (
+                    0 if self.plan.centre else bias_sums[c] * self.centre[j]
+                )
 
 
 cdef void run_part(Pass job, Size part, floating* room) noexcept nogil:

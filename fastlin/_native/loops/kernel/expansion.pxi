@@ -1,4 +1,9 @@
 # Sums of kernel values: the decision function of a kernel model.
+#
+# Uses core/tiles.pxi: combine.
+# Uses core/matrix.pxi: Matrix.
+# Uses kernel/kernels.pxi: BATCH, close_panel, kernel_values, KernelPlan, load_sources, open_panel,
+#     Panel, panel_width, Sources, Targets.
 
 @cython.final
 cdef class Expansion:
@@ -28,7 +33,7 @@ cdef class Expansion:
 
     def __call__(self, Matrix X, const int64_t[::1] rows, int threads):
         """The sums for X[rows], as groups × outputs × rows."""
-        cdef Size index, count = rows.shape[0], width = self.kernel.width
+        cdef Size count = rows.shape[0], width = self.kernel.width
         result = np.zeros((self.starts.shape[0] - 1, self.outputs, count))
         if count == 0 or self.sources.count == 0:
             return result
@@ -38,24 +43,26 @@ cdef class Expansion:
         cdef Targets targets = Targets(self.kernel, X, False, threads)
         targets.rows, targets.count = &rows[0], count
         cdef Scratch room = scratch(threads, (BATCH + self.outputs) * width * self.kernel.item)
-        for index in prange(targets.panels(), nogil=True, num_threads=threads, schedule="dynamic"):
+        with nogil:
             if self.kernel.single:
-                expand_panel(self, targets, index, threadid(), &self.singles[0, 0],
-                             <float*>room.at(threadid()), &out[0, 0, index * width])
+                parallel_for(targets.panels(), threads, expand_panel[float], self, targets,
+                             &self.singles[0, 0], room, &out[0, 0, 0])
             else:
-                expand_panel(self, targets, index, threadid(), &self.doubles[0, 0],
-                             <double*>room.at(threadid()), &out[0, 0, index * width])
+                parallel_for(targets.panels(), threads, expand_panel[double], self, targets,
+                             &self.doubles[0, 0], room, &out[0, 0, 0])
         return result
 
 
 cdef void expand_panel(
-    Expansion job, Targets targets, Size index, Size thread, const floating* coefficients,
-    floating* values, double* out,
+    Expansion job, Targets targets, const floating* coefficients, Scratch room, double* out,
+    Part part,
 ) noexcept nogil:
-    cdef Panel panel = open_panel(targets, index, thread, values)
+    cdef floating* values = <floating*>room.at(part.thread)
+    cdef Panel panel = open_panel(targets, part.index, part.thread, values)
     cdef Size width = panel_width(values), sources = job.sources.count
     cdef Size group = 0, first = 0, batch = 0, batch_end = 0, last, pending = 0, r
     cdef floating* sums = values + BATCH * width
+    out += part.index * width
     fill(sums, job.outputs * width, 0)
     while first < sources:
         if first == batch_end:

@@ -3,6 +3,8 @@
 # In βᵢ = yᵢαᵢ the dual is: maximise y·β − ½ βᵀKβ over lower ≤ β ≤ upper and Σβ = 0. Its gradient
 # is g = y − Kβ. It is optimal when no β that can rise has a larger g than one that can fall;
 # the largest such difference is the violation.
+#
+# Uses only core/basics.pxi.
 
 cdef struct WorkingSet:
     Size size, step  # `step` is the padded length of every array, and of K's rows

@@ -3,6 +3,8 @@
 # A row is kept with chance min(1, rate × weight × √curvature × leverage) and then counts 1 / chance
 # times. Leverage keeps the few rows that carry a rare or outlying column. The root keeps some rows
 # of low curvature, which are all there is where a class never meets a category.
+#
+# Uses linear/losses.pxi: probability.
 
 cdef struct Draw:
     int64_t row
@@ -33,15 +35,14 @@ cdef class Sampler:
         Group c estimates Σ curvature[c] x xᵀ. With `pairs` there is instead a group for each two
         classes c < d, in order, that estimates Σ p[c] p[d] x xᵀ.
         """
-        cdef Size c, k = self.curvature.shape[0]
+        cdef Size k = self.curvature.shape[0]
         self.pairs, self.rates = pairs, np.empty(k)
         self.draws.clear()
         self.draws.resize(k)
         threads = threads_for(k * self.curvature.shape[1], threads if k > 1 else 1)
-        for c in prange(k, nogil=True, num_threads=threads):
-            self.rates[c] = min(budget / max(self.importance(c), 1e-300), 1e30)
-        for c in prange(k, nogil=True, num_threads=threads, schedule="dynamic"):
-            self.draw_line(c, seed * 1000003 + c)
+        with nogil:
+            parallel_for(k, threads, Sampler.set_rate, self, budget)
+            parallel_for(k, threads, Sampler.draw_line, self, seed)
         return self.sorted_by_group(k * (k - 1) // 2 if pairs else k)
 
     cdef inline vec[float] importances(self, Size c, Size i, float cap) noexcept nogil:
@@ -50,17 +51,18 @@ cdef class Sampler:
         product = product * smaller(load_first(&self.leverage[i], used), splat(cap))
         return product * load_first(&self.weights[i], used) if self.weighted else product
 
-    cdef double importance(self, Size c) noexcept nogil:
-        cdef Size i = 0
+    cdef void set_rate(self, double budget, Part line) noexcept nogil:
+        cdef Size c = line.index, i = 0
         cdef vec[float] sums = splat(<float>0)
         while i < self.curvature.shape[1]:
             sums = sums + self.importances(c, i, self.usual)
             i += lanes(&self.usual)
-        return total(sums)
+        self.rates[c] = min(budget / max(<double>lane_sum(sums), 1e-300), 1e30)
 
-    cdef void draw_line(self, Size c, uint64_t state) noexcept nogil:
+    cdef void draw_line(self, uint64_t seed, Part line) noexcept nogil:
         cdef float[PAD] chances
-        cdef Size i = 0, lane, width = lanes(&self.usual)
+        cdef Size c = line.index, i = 0, lane, width = lanes(&self.usual)
+        cdef uint64_t state = seed * 1000003 + c
         cdef unsigned hits
         cdef double chance
         cdef vec[float] one = splat(<float>1), rate = splat(<float>self.rates[c]), expected, uniform

@@ -1,4 +1,9 @@
 # Products of one block of rows with the weights (scores) and with residuals (gradient).
+#
+# Uses core/tiles.pxi: combine, combine_and_fetch, dots.
+# Uses core/softmax.pxi: LOG_SOFTMAX, normalise_across, SOFTMAX.
+# Uses core/matrix.pxi: address, column_of, fetch_row, lies_by_rows, Matrix, Row, row_add, row_adds,
+#     row_dot, row_dots, row_of, sparse_add, unpack_row, value_at.
 
 cdef enum:
     DEPTH = 1024  # features in one sweep, so that the weights in use stay in cache
@@ -82,10 +87,10 @@ cdef inline void copy_line(floating* out, Row line, double shift) noexcept nogil
     cdef Size p
     if line.step == 1:
         for p in range(line.count):
-            out[p] = <floating>(value(line, p) - shift)
+            out[p] = <floating>(value_at(line, p) - shift)
     else:
         for p in range(line.count):
-            out[p] = <floating>(value(line, p) - shift)
+            out[p] = <floating>(value_at(line, p) - shift)
 
 
 cdef const floating* dense_block(
@@ -203,7 +208,7 @@ cdef bint predict_block(
 def predict(Matrix X, const double[:, :] W, const double[::1] bias, Link link, bint single,
             int threads):
     """The link of XWᵀ + bias, and whether all scores were finite (as they are only if X is)."""
-    cdef Size block, faults = 0, k = W.shape[0], outputs = 2 if k == 1 and link != SCORES else k
+    cdef Size k = W.shape[0], outputs = 2 if k == 1 and link != SCORES else k
     if W.shape[1] != X.columns or bias.shape[0] != k or X.columns == 0 or k == 0:
         raise ValueError("The weights do not match the data.")
     cdef Product plan = plan_product(X, k, single, NULL)
@@ -216,41 +221,52 @@ def predict(Matrix X, const double[:, :] W, const double[::1] bias, Link link, b
     result = np.empty((X.rows, outputs), np.float32 if single else np.float64)
     if X.rows == 0:
         return result, True
-    cdef float[:, ::1] singles = result if single else None
-    cdef double[:, ::1] doubles = None if single else result
+    cdef void* out = <void*>address(result.reshape(-1))
     threads = threads_for(plan.work(), threads)
-    cdef Size z_bytes = outputs * plan.block * plan.item
-    cdef Scratch room = scratch(threads, z_bytes + plan.scratch_bytes())
-    cdef char* z
-    for block in prange(ceil_div(X.rows, plan.block), nogil=True, num_threads=threads,
-                        schedule="static"):
-        z = <char*>room.at(threadid())
+    cdef Scratch room = scratch(threads, outputs * plan.block * plan.item + plan.scratch_bytes())
+    cdef vector[uint8_t] faults = vector[uint8_t](threads)
+    cdef Size parts = parts_for(threads)
+    with nogil:
         if single:
-            faults += predict_block(plan, block * plan.block, &bias[0], link, <float*>z,
-                                    <float*>(z + z_bytes), &singles[0, 0], outputs)
+            parallel_for(parts, threads, predict_part[float], plan, &bias[0], link, room,
+                         <float*>out, outputs, faults.data())
         else:
-            faults += predict_block(plan, block * plan.block, &bias[0], link, <double*>z,
-                                    <double*>(z + z_bytes), &doubles[0, 0], outputs)
-    return result, faults == 0
+            parallel_for(parts, threads, predict_part[double], plan, &bias[0], link, room,
+                         <double*>out, outputs, faults.data())
+    return result, not any(faults)
+
+
+cdef void predict_part(
+    Product plan, const double* bias, Link link, Scratch room, floating* out, Size outputs,
+    uint8_t* faults, Part part,
+) noexcept nogil:
+    cdef floating* z = <floating*>room.at(part.thread)
+    cdef floating* spare = z + outputs * plan.block
+    cdef Size block, blocks = ceil_div(plan.X.rows, plan.block)
+    for block in range(part.start(blocks), part.stop(blocks)):
+        if predict_block(plan, block * plan.block, bias, link, z, spare, out, outputs):
+            faults[part.thread] = True
 
 
 def weighted_sum(Matrix X, const double[::1] factors, const double[::1] centre, int threads):
     """Σ factorsᵢ (xᵢ − centre), skipping the rows whose factor is zero."""
-    cdef Size part, i, n = X.columns, used = 0
+    cdef Size i, n = X.columns, used = 0
     for i in range(X.rows):
         used += factors[i] != 0
     threads = threads_for(used * (8 + X.entries / (X.rows + 1.0)) - 4 * n, threads)
     sums = np.zeros((threads, padded(n) + PAD))
     cdef double[:, ::1] out = sums
-    for part in prange(threads, nogil=True, num_threads=threads):
-        add_rows(X, &factors[0], part_start(X.rows, part, threads),
-                 part_start(X.rows, part + 1, threads), &centre[0], &out[part, 0])
+    with nogil:
+        parallel_for(threads, threads, add_rows, X, &factors[0], &centre[0], out)
     return sums[:, :n].sum(axis=0)
 
 
 cdef void add_rows(
-    Matrix X, const double* factors, Size first, Size last, const double* centre, double* out
+    Matrix X, const double* factors, const double* centre, double[:, ::1] sums, Part part
 ) noexcept nogil:
+    cdef Size first = part_start(X.rows, part.index, part.count)
+    cdef Size last = part_start(X.rows, part.index + 1, part.count)
+    cdef double* out = &sums[part.index, 0]
     cdef Size i, j, used, count
     cdef Size[256] chosen
     cdef double summed = 0

@@ -1,4 +1,6 @@
 # Kernel rows kept for reuse, evicted in turn unless they are in the present working set.
+#
+# Uses only core/basics.pxi.
 
 @cython.final
 cdef class RowCache:

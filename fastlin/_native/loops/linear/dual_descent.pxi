@@ -2,6 +2,11 @@
 #
 # The weights are kept as W = Σ dualᵢ xᵢ in float32, which halves the memory traffic. Their drift δ
 # enters the duality gap only as ½‖δ‖². The bias is the weight of a feature whose square is `rho`.
+#
+# Uses core/softmax.pxi: LOG_SOFTMAX, normalise_along, SOFTMAX.
+# Uses core/matrix.pxi: address, fetch_row, Matrix, Row, row_add, row_adds, row_dot, row_dots,
+#     row_of, sparse_add, squares.
+# Uses linear/losses.pxi: LOGISTIC, Loss, MULTINOMIAL, SQUARED_HINGE.
 
 cdef inline double logistic_share(double offset, double slope, double guess) noexcept nogil:
     """σ(t), where t + offset + slope σ(t) = 0."""
@@ -44,7 +49,7 @@ cdef void multinomial_shares(
             weighted = weighted + damping * (load(goal + c) - load(t + c) - A * p)
             weights = weights + damping
             c += width
-        constant = splat(total(weighted) / total(weights))
+        constant = splat(lane_sum(weighted) / lane_sum(weights))
         c = 0
         while c < k:
             p = load(q + c)
@@ -137,19 +142,22 @@ cdef class DualDescent:
         """XW + bias, and ‖W‖²."""
         result = np.empty((self.X.rows, self.k))
         cdef double[:, ::1] out = result
-        cdef Size i, c, size = self.X.columns * self.step
         threads = threads_for(self.X.entries * self.k, threads)
         cdef Scratch room = scratch(threads, 4 * self.step)
-        cdef float* line
-        for i in prange(self.X.rows, nogil=True, num_threads=threads, schedule="static"):
+        with nogil:
+            parallel_for(parts_for(threads), threads, DualDescent.score_rows, self, room, out)
+        return result, squares(&self.W[0, 0], self.X.columns * self.step)
+
+    cdef void score_rows(self, Scratch room, double[:, ::1] out, Part part) noexcept nogil:
+        cdef float* line = <float*>room.at(part.thread)
+        cdef Size i, c
+        for i in range(part.start(self.X.rows), part.stop(self.X.rows)):
             if self.k == 1:
                 out[i, 0] = row_dot(row_of(self.X, i), &self.W[0, 0]) + self.b[0]
                 continue
-            line = <float*>room.at(threadid())
             row_dots(row_of(self.X, i), &self.W[0, 0], self.step, self.step, line)
             for c in range(self.k):
                 out[i, c] = line[c] + self.b[c]
-        return result, squares(&self.W[0, 0], size)
 
     cdef inline Size upcoming(self, Size turn) noexcept nogil:
         return self.order[min(turn, self.active - 1)]

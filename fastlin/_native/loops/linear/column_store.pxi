@@ -1,4 +1,7 @@
 # The columns that an L1 fit on wide data works on.
+#
+# Uses core/matrix.pxi: column_at, column_of, Matrix, Row, row_of, squares, value_at.
+# Uses linear/products.pxi: copy_line.
 
 cdef struct Entry:
     int32_t row
@@ -18,7 +21,7 @@ cdef class Columns:
     cdef vector[vector[float]] whole
     cdef vector[double] sizes  # the root mean square of each column's stored values
     cdef int32_t[::1] slots
-    cdef int32_t[:, ::1] counts  # of each sparse column's entries, in each thread's rows
+    cdef int32_t[:, ::1] counts  # of each sparse column's entries, in each part's rows
     cdef int threads
 
     def __init__(self, Matrix X, centre, int threads):
@@ -26,11 +29,11 @@ cdef class Columns:
         self.slots = np.full(X.columns + 1, -1, np.int32)
         if X.rows >= 2**31:
             raise ValueError("An L1 penalty on wide data is limited to 2³¹ rows.")
-        cdef Size part, parts = threads_for(X.entries - 2.0 * X.columns * threads, threads)
+        cdef int parts = threads_for(X.entries - 2.0 * X.columns * threads, threads)
         if X.sparse:
             self.counts = np.zeros((parts, X.columns + 1), np.int32)
-            for part in prange(parts, nogil=True, num_threads=parts):
-                self.count(part)
+            with nogil:
+                parallel_for(parts, parts, Columns.count, self)
 
     def has(self, features):
         return self.slots.base[features] >= 0
@@ -69,18 +72,20 @@ cdef class Columns:
         return sqrt(summed / (self.whole[slot].size() + self.sparse[slot].size() + 1e-9))
 
     cdef void copy_dense(self, vector[int64_t]& new) noexcept:
-        cdef Size i, j, part, m = self.X.rows, n = self.X.columns
-        cdef int parts = threads_for(m * <double>new.size(), self.threads)
-        for part in prange(ceil_div(m, 256), nogil=True, num_threads=parts, schedule="static"):
-            for i in range(<Size>new.size()):
-                j = new[i]
-                if j < n:
-                    copy_line(self.whole[self.slots[j]].data() + 256 * part,
-                              column_of(self.X, j, 256 * part, min(256, m - 256 * part)),
-                              self.centre[j])
+        cdef int threads = threads_for(self.X.rows * <double>new.size(), self.threads)
+        with nogil:
+            parallel_for(ceil_div(self.X.rows, 256), threads, Columns.copy_rows, self, new.data(),
+                         <Size>new.size())
+
+    cdef void copy_rows(self, const int64_t* features, Size count, Part part) noexcept nogil:
+        cdef Size j, first = 256 * part.index, rows = min(256, self.X.rows - first)
+        for j in features[:count]:
+            if j < self.X.columns:
+                copy_line(self.whole[self.slots[j]].data() + first,
+                          column_of(self.X, j, first, rows), self.centre[j])
 
     cdef void copy_sparse(self, vector[int64_t]& new) except *:
-        """Each thread deals its rows' entries to the new columns."""
+        """Each part deals its rows' entries to the new columns."""
         cdef Size i, j, part, size, count = new.size(), parts = self.counts.shape[0]
         cdef int32_t[::1] piles = np.zeros(self.X.columns + 1, np.int32)
         cdef Scratch ends = scratch(parts, (count + 2) * sizeof(Entry*))
@@ -94,36 +99,37 @@ cdef class Columns:
             for part in range(parts - 1, -1, -1):
                 size -= self.counts[part, j]
                 (<Entry**>ends.at(part))[i + 1] = self.sparse[self.slots[j]].data() + size
-        for part in prange(parts, nogil=True, num_threads=parts):
-            self.deal(part, &piles[0], <Entry**>ends.at(part))
+        with nogil:
+            parallel_for(parts, parts, Columns.deal, self, &piles[0], ends)
         for j in new:
             if not self.whole[self.slots[j]].empty():
                 for entry in self.sparse[self.slots[j]]:
                     self.whole[self.slots[j]][entry.row] += entry.value
                 self.sparse[self.slots[j]] = vector[Entry]()
 
-    cdef void count(self, Size part) noexcept nogil:
-        cdef Size i, p, m = self.X.rows, parts = self.counts.shape[0]
-        cdef int32_t* counts = &self.counts[part, 0]
+    cdef void count(self, Part part) noexcept nogil:
+        cdef Size i, p
+        cdef int32_t* counts = &self.counts[part.index, 0]
         cdef Row row
-        for i in range(part_start(m, part, parts), part_start(m, part + 1, parts)):
+        for i in range(part.start(self.X.rows), part.stop(self.X.rows)):
             row = row_of(self.X, i)
             for p in range(row.count):
-                counts[column(row, p)] += 1
+                counts[column_at(row, p)] += 1
 
-    cdef void deal(self, Size part, const int32_t* piles, Entry** ends) noexcept nogil:
-        cdef Size i, p, first, used, m = self.X.rows, parts = self.counts.shape[0]
+    cdef void deal(self, const int32_t* piles, Scratch all_ends, Part part) noexcept nogil:
+        cdef Size i, p, first, used
+        cdef Entry** ends = <Entry**>all_ends.at(part.index)
         cdef Size[256] wanted
         cdef Entry** end
         cdef Row row
-        for i in range(part_start(m, part, parts), part_start(m, part + 1, parts)):
+        for i in range(part.start(self.X.rows), part.stop(self.X.rows)):
             row = row_of(self.X, i)
             for first in range(0, row.count, 256):
                 used = 0
                 for p in range(first, min(first + 256, row.count)):  # no branch to mispredict
                     wanted[used] = p
-                    used += piles[column(row, p)] != 0
+                    used += piles[column_at(row, p)] != 0
                 for p in wanted[:used]:
-                    end = ends + piles[column(row, p)]
-                    end[0][0] = Entry(<int32_t>i, <float>value(row, p))
+                    end = ends + piles[column_at(row, p)]
+                    end[0][0] = Entry(<int32_t>i, <float>value_at(row, p))
                     end[0] += 1

@@ -1,4 +1,6 @@
 # The data as loops see it: dense with any strides or CSR, float32 or float64, read in place.
+#
+# Uses only core/basics.pxi.
 
 @cython.final
 cdef class Matrix:
@@ -63,8 +65,8 @@ cdef inline bint lies_by_rows(Matrix X) noexcept nogil:
     return X.sparse or X.column_step * X.column_step < X.row_step * X.row_step
 
 
-# One row of any matrix. The branches in `value` and `column` do not change within a loop, so the
-# compiler lifts them out, and each row operation is written once for all six storage formats.
+# One row of any matrix. The branches in `value_at` and `column_at` do not change within a loop, so
+# the compiler lifts them out, and each row operation is written once for all six storage formats.
 cdef struct Row:
     const char* values
     const char* indices  # NULL if dense
@@ -90,13 +92,13 @@ cdef inline Row row_of(Matrix X, Size i) noexcept nogil:
     return row
 
 
-cdef inline double value(Row row, Size p) noexcept nogil:
+cdef inline double value_at(Row row, Size p) noexcept nogil:
     if row.single:
         return (<const float*>row.values)[p * row.step]
     return (<const double*>row.values)[p * row.step]
 
 
-cdef inline Size column(Row row, Size p) noexcept nogil:
+cdef inline Size column_at(Row row, Size p) noexcept nogil:
     if row.indices == NULL:
         return p
     if row.long_indices:
@@ -127,13 +129,13 @@ cdef inline double gathered_dot(Row row, const floating* w) noexcept nogil:
     cdef double a = 0, b = 0, c = 0, d = 0
     cdef Size p = 0
     while p + 4 <= row.count:
-        a += value(row, p) * w[column(row, p)]
-        b += value(row, p + 1) * w[column(row, p + 1)]
-        c += value(row, p + 2) * w[column(row, p + 2)]
-        d += value(row, p + 3) * w[column(row, p + 3)]
+        a += value_at(row, p) * w[column_at(row, p)]
+        b += value_at(row, p + 1) * w[column_at(row, p + 1)]
+        c += value_at(row, p + 2) * w[column_at(row, p + 2)]
+        d += value_at(row, p + 3) * w[column_at(row, p + 3)]
         p += 4
     while p < row.count:
-        a += value(row, p) * w[column(row, p)]
+        a += value_at(row, p) * w[column_at(row, p)]
         p += 1
     return (a + b) + (c + d)
 
@@ -155,7 +157,7 @@ cdef inline void row_add(Row row, double scale, floating* w) noexcept nogil:
             add_scaled(w, scale, <const double*>row.values, row.count)
     else:
         for p in range(row.count):
-            w[column(row, p)] += <floating>(scale * value(row, p))
+            w[column_at(row, p)] += <floating>(scale * value_at(row, p))
 
 
 cdef inline void fetch_entries(Row row, Size p) noexcept nogil:
@@ -171,10 +173,10 @@ cdef inline void add_while_fetching(Row row, double scale, floating* w, Row late
         if p < later.count:
             fetch_entries(later, p)
         for q in range(8):
-            w[column(row, p + q)] += <floating>(scale * value(row, p + q))
+            w[column_at(row, p + q)] += <floating>(scale * value_at(row, p + q))
         p += 8
     for q in range(p, row.count):
-        w[column(row, q)] += <floating>(scale * value(row, q))
+        w[column_at(row, q)] += <floating>(scale * value_at(row, q))
     while p < later.count:
         fetch_entries(later, p)
         p += 8
@@ -197,7 +199,7 @@ cdef inline double row_square(Row row) noexcept nogil:
     cdef Size p
     cdef double summed = 0
     for p in range(row.count):
-        summed += value(row, p) * value(row, p)
+        summed += value_at(row, p) * value_at(row, p)
     return summed
 
 
@@ -225,7 +227,7 @@ cdef inline void row_dots_strip(
     for v in range(vectors):
         sums[v] = splat(<floating>0)
     for p in range(row.count):
-        x, w = splat(<floating>value(row, p)), W + column(row, p) * step
+        x, w = splat(<floating>value_at(row, p)), W + column_at(row, p) * step
         for v in range(vectors - 1):
             sums[v] = sums[v] + x * load(w + v * width)
         sums[vectors - 1] = (
@@ -261,10 +263,10 @@ cdef void row_adds(
     cdef vec[floating] x, tail = load_first(scales + whole, rest)
     cdef floating* w
     for p in range(row.count):
-        x, w, c = splat(<floating>value(row, p)), W + column(row, p) * step, 0
+        x, w, c = splat(<floating>value_at(row, p)), W + column_at(row, p) * step, 0
         if p < later.count:
-            prefetch(W + column(later, p) * step)
-            prefetch(W + column(later, p) * step + k - 1)
+            prefetch(W + column_at(later, p) * step)
+            prefetch(W + column_at(later, p) * step + k - 1)
         while c < whole:
             store(w + c, load(w + c) + x * load(scales + c))
             c += width
@@ -295,8 +297,8 @@ cdef inline void unpack_row(
         for j in range(columns):
             out[j] = <floating>(-centre[j] * scale)
     for p in range(row.count):
-        j = column(row, p)
-        out[j] = <floating>((value(row, p) - centre[j]) * scale)
+        j = column_at(row, p)
+        out[j] = <floating>((value_at(row, p) - centre[j]) * scale)
 
 
 cdef inline Row column_of(Matrix X, Size j, Size first, Size count) noexcept nogil:
@@ -325,5 +327,5 @@ cdef void gather_rows(
         line = column_of(X, j, 0, X.rows)
         for i in range(count):
             out[i * step + j] = <floating>(
-                (value(line, rows[i]) - centre[j]) * (scales[i] if scales else 1.0)
+                (value_at(line, rows[i]) - centre[j]) * (scales[i] if scales else 1.0)
             )

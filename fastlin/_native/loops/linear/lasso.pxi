@@ -1,5 +1,8 @@
 # Coordinate descent on  g·(x − x₀) + ½ (x − x₀)ᵀ H (x − x₀) + Σ l1ⱼ |xⱼ|,  the model that one
 # proximal Newton step minimises. H is either a matrix, or implicit in columns of the data.
+#
+# Uses linear/losses.pxi: probability.
+# Uses linear/column_store.pxi: Columns, Entry.
 
 cdef inline double shrink(double x, double slope, double curvature, double l1) noexcept nogil:
     """The best value of one coordinate; an exact zero where the penalty holds it there."""
@@ -136,7 +139,7 @@ cdef class ColumnModel:
             summed += entry.value * entry.value * gain[entry.row] * (
                 1 - p[entry.row] if self.coupled else 1
             )
-        return summed + total(sums)
+        return summed + lane_sum(sums)
 
     cdef inline double slope(self, Size c, Size slot) noexcept nogil:
         cdef const float* gain = &self.gains[c, 0]
@@ -160,7 +163,7 @@ cdef class ColumnModel:
             even, odd = odd, even + entries[i].value * (
                 pull[row] - gain[row] * mean[row] if self.coupled else pull[row]
             )
-        return even + odd + total(sums)
+        return even + odd + lane_sum(sums)
 
     cdef inline void move(self, Size c, Size slot, float change) noexcept nogil:
         cdef const float* gain = &self.gains[c, 0]

@@ -1,4 +1,6 @@
 # The stable softmax and its relatives, and the functions that work element by element.
+#
+# Uses only core/basics.pxi.
 
 cpdef enum Normalisation:
     SOFTMAX
@@ -20,13 +22,14 @@ cdef inline vec[floating] sigmoid(vec[floating] z) noexcept nogil:
     return select(z > splat(<floating>0), one, e) / (one + e)
 
 
-cdef void map_range(
-    const floating* z, floating* out, Size count, Elementwise function
+cdef void map_part(
+    const floating* z, floating* out, Size count, Elementwise function, Part part
 ) noexcept nogil:
-    cdef Size i = 0, width = lanes(z), used
+    cdef Size i = part_start(count, part.index, part.count), width = lanes(z), used
+    cdef Size last = part_start(count, part.index + 1, part.count)
     cdef vec[floating] x
-    while i < count:
-        used = min(width, count - i)
+    while i < last:
+        used = min(width, last - i)
         x = load_first(z + i, used)
         if function == SIGMOID:
             x = sigmoid(x)
@@ -39,13 +42,13 @@ cdef void map_range(
 
 
 def map_elements(const floating[::1] z, floating[::1] out, Elementwise function, int threads):
-    cdef Size part, first, count = z.shape[0]
+    cdef Size count = z.shape[0]
+    if count == 0:
+        return
     threads = threads_for(2 * count, threads)
-    for part in prange(threads, nogil=True, num_threads=threads):
-        first = part_start(count, part, threads)
-        if first < count:
-            map_range(&z[first], &out[first], part_start(count, part + 1, threads) - first,
-                      function)
+    with nogil:
+        parallel_for(parts_for(threads), threads, map_part[floating], &z[0], &out[0], count,
+                     function)
 
 
 cdef inline vec[floating] safe_shift(vec[floating] top, Normalisation kind) noexcept nogil:
@@ -111,7 +114,7 @@ cdef void normalise_along(
     top = safe_shift(splat(greatest(top)), kind)
     tail = tail - top
     e = select(inside, vexp(tail), splat(<floating>0))
-    cdef double summed = total(e)
+    cdef double summed = lane_sum(e)
     cdef Size stop
     if kind == SOFTMAX:
         store_first(out + whole, e, rest)
@@ -126,7 +129,7 @@ cdef void normalise_along(
             if kind == SOFTMAX:
                 store(out + j, e)
             j += width
-        summed += total(sums)
+        summed += lane_sum(sums)
     if kind == SOFTMAX:
         summed = 1 / summed
         for j in range(length):
@@ -168,17 +171,22 @@ cdef void normalise_rows(
 def normalise(const floating[:, :, ::1] z, floating[:, :, ::1] out, Normalisation kind,
               int threads):
     """Normalises the middle axis, which has length 1 in `out` for LOGSUMEXP. No axis is empty."""
+    cdef Size lines = z.shape[0] * ceil_div(z.shape[2], STRIP)
+    threads = threads_for(2 * z.shape[0] * z.shape[1] * z.shape[2], threads)
+    with nogil:
+        parallel_for(min(parts_for(threads), lines), threads, normalise_part[floating], z, out,
+                     kind)
+
+
+cdef void normalise_part(
+    const floating[:, :, ::1] z, floating[:, :, ::1] out, Normalisation kind, Part part
+) noexcept nogil:
     cdef Size outer = z.shape[0], length = z.shape[1], inner = z.shape[2]
-    cdef Size part, first, strips = ceil_div(inner, STRIP)
-    threads = threads_for(2 * outer * length * inner, threads)
+    cdef Size i, first = part.start(outer), strips = ceil_div(inner, STRIP)
     if inner == 1:
-        threads = min(threads, outer)
-        for part in prange(threads, nogil=True, num_threads=threads):
-            first = outer * part // threads
-            normalise_rows(&z[first, 0, 0], &out[first, 0, 0],
-                           outer * (part + 1) // threads - first, length, kind)
-    else:
-        for part in prange(outer * strips, nogil=True, num_threads=threads, schedule="static"):
-            first = part % strips * STRIP
-            normalise_across(&z[part // strips, 0, first], &out[part // strips, 0, first], length,
-                             inner, min(<Size>STRIP, inner - first), kind)
+        normalise_rows(&z[first, 0, 0], &out[first, 0, 0], part.stop(outer) - first, length, kind)
+        return
+    for i in range(part.start(outer * strips), part.stop(outer * strips)):
+        first = i % strips * STRIP
+        normalise_across(&z[i // strips, 0, first], &out[i // strips, 0, first], length, inner,
+                         min(<Size>STRIP, inner - first), kind)

@@ -1,4 +1,6 @@
 # The memory of L-BFGS: recent steps s, and the changes y of the gradient across them.
+#
+# Uses only core/basics.pxi.
 
 @cython.final
 cdef class Secants:

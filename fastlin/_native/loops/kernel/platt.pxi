@@ -1,4 +1,6 @@
 # The inner loop of Platt scaling.
+#
+# Uses core/softmax.pxi: sigmoid.
 
 def platt_sums(const double[::1] scores, const double[::1] targets, const double[::1] weights,
                double slope, double offset):
@@ -21,4 +23,4 @@ def platt_sums(const double[::1] scores, const double[::1] targets, const double
         sums[3], sums[4] = sums[3] + curvature * x * x, sums[4] + curvature * x
         sums[5] = sums[5] + curvature
         i += used
-    return [total(sums[i]) for i in range(6)]
+    return [lane_sum(sums[i]) for i in range(6)]

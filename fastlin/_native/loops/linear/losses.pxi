@@ -2,6 +2,8 @@
 #
 # Each replaces the scores by weight × ∂loss/∂score and returns Σ weight × loss. It also writes
 # the unweighted ∂²loss/∂score² to `curvature`. Lines are padded with rows of zero weight.
+#
+# Uses only core/basics.pxi.
 
 cpdef enum Loss:
     LOGISTIC
@@ -52,7 +54,7 @@ cdef double binary_loss(
             store(curvature + i, select(e > zero, factor + factor, zero))
         store(z + i, -(sign * weight * slope))
         i += lanes(z)
-    return total(sums)
+    return lane_sum(sums)
 
 
 cdef double multinomial_loss(
@@ -87,7 +89,7 @@ cdef double multinomial_loss(
             store(z + c * step + i, weight * select(is_label, -rest, p))
             store(curvature + c * step + i, select(p > half, -p, p) * rest)
         i += lanes(z)
-    return total(sums)
+    return lane_sum(sums)
 
 
 cdef inline float probability(float curvature) noexcept nogil:

@@ -5,6 +5,8 @@
 #
 # Scores are `dots` and the gradient is `combine` for X in C order; in Fortran order they swap.
 # Each dispatcher calls its tile with literal sizes, so that the sums stay in registers.
+#
+# Uses only core/basics.pxi.
 
 cdef enum:
     TILE_ROWS = 6
@@ -173,8 +175,8 @@ cdef inline void dots_strip(
         if j < depth:
             dots_step(sums, a + j, a_step, b + i * b_step + j, b_step, rows, depth - j)
         for r in range(rows):
-            add_totals(out + r * out_step + i, sums[4 * r], sums[4 * r + 1], sums[4 * r + 2],
-                       sums[4 * r + 3])
+            add_lane_sums(out + r * out_step + i, sums[4 * r], sums[4 * r + 1], sums[4 * r + 2],
+                          sums[4 * r + 3])
         i += 4
 
 

@@ -1,4 +1,7 @@
 # What one look at the data tells: whether it is sound, and the sizes of its columns and rows.
+#
+# Uses core/matrix.pxi: column_at, column_of, fetch_row, is_plain, lies_by_rows, Matrix, Row,
+#     row_add, row_of, row_square, unpack_row, value_at.
 
 cpdef enum CsrState:
     SOUND
@@ -59,10 +62,16 @@ def inspect_csr(const integer[::1] starts, const integer[::1] indices, Size colu
     if starts[rows] == 0:
         return SOUND
     threads = threads_for(starts[rows] / 4.0, min(threads, <int>MAX_PARTS))
-    for i in prange(threads, nogil=True, num_threads=threads):
-        states[i] = inspect_rows(&starts[0], &indices[0], part_start(rows, i, threads),
-                                 part_start(rows, i + 1, threads), columns)
+    with nogil:
+        parallel_for(threads, threads, inspect_part[integer], &starts[0], &indices[0], rows,
+                     columns, &states[0])
     return max([states[i] for i in range(threads)])
+
+
+cdef void inspect_part(
+    const integer* starts, const integer* indices, Size rows, Size columns, int* states, Part part
+) noexcept nogil:
+    states[part.index] = inspect_rows(starts, indices, part.start(rows), part.stop(rows), columns)
 
 
 def column_moments(Matrix X, const double[:] weights):
@@ -89,8 +98,8 @@ def column_moments(Matrix X, const double[:] weights):
             summed += weight
             if X.sparse:
                 for p in range(row.count):
-                    j = column(row, p)
-                    x = value(row, p) - origin[j]
+                    j = column_at(row, p)
+                    x = value_at(row, p) - origin[j]
                     if origin[j]:
                         line[j] += weight
                     mean[j] += weight * x
@@ -124,7 +133,7 @@ def typical_steps(Matrix X):
     for i in range(0 if X.sparse else 1, X.rows):
         row, before = row_of(X, i), row_of(X, max(i - 1, 0))
         for p in range(row.count):
-            j, step = column(row, p), value(row, p) - (0 if X.sparse else value(before, p))
+            j, step = column_at(row, p), value_at(row, p) - (0 if X.sparse else value_at(before, p))
             memcpy(&bits, &step, 8)
             sums[0, j] += (step != 0) * ((bits >> 52 & 2047) - 1022.5)  # about log₂|step|
             sums[1, j] += step != 0
@@ -137,19 +146,25 @@ def squared_norms(Matrix X, int threads, const double[::1] centre=None):
     """‖xᵢ − centre‖² for every row; not finite where the row is not."""
     norms = np.empty(X.rows)
     cdef double[::1] out = norms
-    cdef Size i
-    cdef bint centred = centre is not None
+    cdef const double* origin = &centre[0] if centre is not None else NULL
     threads = threads_for(X.entries / 2.0, threads)
-    cdef Scratch room = scratch(threads, 8 * X.columns * centred)
-    cdef double* line
-    for i in prange(X.rows, nogil=True, num_threads=threads, schedule="static"):
-        if centred:
-            line = <double*>room.at(threadid())
-            unpack_row(row_of(X, i), &centre[0], 1.0, line, X.columns)
+    cdef Scratch room = scratch(threads, 8 * X.columns if origin else 0)
+    with nogil:
+        parallel_for(parts_for(threads), threads, square_rows, X, origin, room, out)
+    return norms
+
+
+cdef void square_rows(
+    Matrix X, const double* centre, Scratch room, double[::1] out, Part part
+) noexcept nogil:
+    cdef double* line = <double*>room.at(part.thread)
+    cdef Size i
+    for i in range(part.start(X.rows), part.stop(X.rows)):
+        if centre:
+            unpack_row(row_of(X, i), centre, 1.0, line, X.columns)
             out[i] = dot(line, line, X.columns)
         else:
             out[i] = row_square(row_of(X, i))
-    return norms
 
 
 cdef inline double scaled_distance(
@@ -162,7 +177,7 @@ cdef inline double scaled_distance(
         offset = load_first(x + j, used) - load_first(mean + j, used)
         sums = sums + offset * offset * load_first(precision + j, used)
         j += width
-    return total(sums)
+    return lane_sum(sums)
 
 
 cdef void measure_leverage(
@@ -181,7 +196,7 @@ cdef void measure_leverage(
         for j in range(X.columns):
             row, x, distance = column_of(X, j, first, count), mean[j], precision[j]
             for i in range(count):
-                line[i] += (value(row, i) - x) * (value(row, i) - x) * distance
+                line[i] += (value_at(row, i) - x) * (value_at(row, i) - x) * distance
         for i in range(count):
             out[i] = 1 + min(line[i], 1e30)
         return
@@ -190,7 +205,7 @@ cdef void measure_leverage(
         if X.sparse:
             distance = at_zero
             for p in range(row.count):
-                j, x = column(row, p), value(row, p)
+                j, x = column_at(row, p), value_at(row, p)
                 distance += x * (x - 2 * mean[j]) * precision[j]
         elif is_plain(row, mean):
             distance = scaled_distance(<const double*>row.values, mean, precision, X.columns)

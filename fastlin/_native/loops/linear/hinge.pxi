@@ -4,6 +4,8 @@
 #   share = clip((anchor + σ(1 − margin)) / (1 + σ softness), 0, top).
 # The hinge has top 1 and softness 0; the squared hinge has no top and softness ½. A row is free
 # while its share lies strictly between the bounds.
+#
+# Uses core/matrix.pxi: Matrix, row_dot, row_of.
 
 cdef inline vec[double] clip(vec[double] x, double top) noexcept nogil:
     return smaller(larger(x, splat(<double>0)), splat(top))
@@ -42,10 +44,10 @@ cdef class HingeRows:
     def slope(self, const double[::1] scores, double step):
         """First and second derivative of the rows' term, `step` along a change of the scores."""
         cdef double[MAX_PARTS][8] sums
-        cdef Size part, m = self.costs.shape[0]
-        for part in prange(self.threads, nogil=True, num_threads=self.threads):
-            self.slope_of(&scores[0], step, part_start(m, part, self.threads),
-                          part_start(m, part + 1, self.threads), sums[part])
+        cdef Size part
+        with nogil:
+            parallel_for(self.threads, self.threads, HingeRows.slope_of, self, &scores[0], step,
+                         &sums[0][0])
         for part in range(1, self.threads):
             add_scaled(&sums[0][0], 1.0, &sums[part][0], 2)
         return -sums[0][0], self.stiffness * sums[0][1]
@@ -60,10 +62,12 @@ cdef class HingeRows:
         return select(smaller(share, splat(self.top) - share) > zero, x, zero)
 
     cdef void slope_of(
-        self, const double* scores, double step, Size i, Size last, double* sums
+        self, const double* scores, double step, double* sums, Part part
     ) noexcept nogil:
         cdef vec[double] first = splat(<double>0), second = first, rise, pull, share
-        cdef Size used
+        cdef Size used, i = part_start(self.costs.shape[0], part.index, part.count)
+        cdef Size last = part_start(self.costs.shape[0], part.index + 1, part.count)
+        sums += 8 * part.index
         while i < last:
             used = min(lanes(scores), last - i)
             rise = load_first(scores + i, used) * load_first(&self.signs[i], used)
@@ -72,7 +76,7 @@ cdef class HingeRows:
             first = first + pull * share
             second = second + self.if_free(share, pull * rise)
             i += used
-        sums[0], sums[1] = total(first), total(second)
+        sums[0], sums[1] = lane_sum(first), lane_sum(second)
 
     def move(self, const double[::1] scores, double step):
         """Takes the step. Returns each row's change of signed pull, the free rows, and four sums:
@@ -80,9 +84,9 @@ cdef class HingeRows:
         cdef double[MAX_PARTS][8] sums
         cdef Size[MAX_PARTS] found
         cdef Size part, count = 0, m = self.costs.shape[0]
-        for part in prange(self.threads, nogil=True, num_threads=self.threads):
-            found[part] = self.move_rows(&scores[0], step, part_start(m, part, self.threads),
-                                         part_start(m, part + 1, self.threads), sums[part])
+        with nogil:
+            parallel_for(self.threads, self.threads, HingeRows.move_rows, self, &scores[0], step,
+                         &sums[0][0], &found[0])
         for part in range(self.threads):
             memmove(&self.free_rows[count], &self.free_rows[part_start(m, part, self.threads)],
                     8 * found[part])
@@ -92,13 +96,16 @@ cdef class HingeRows:
         return (self.changes.base, self.free_rows.base[:count], sums[0][0], sums[0][1], sums[0][2],
                 sums[0][3])
 
-    cdef Size move_rows(
-        self, const double* scores, double step, Size i, Size last, double* sums
+    cdef void move_rows(
+        self, const double* scores, double step, double* sums, Size* counts, Part part
     ) noexcept nogil:
         cdef vec[double] zero = splat(<double>0), loss = zero, pull = zero, work = zero, net = zero
         cdef vec[double] cost, sign, margin, share, shortfall, excess
-        cdef Size used, first = i, found = 0
+        cdef Size first = part_start(self.costs.shape[0], part.index, part.count)
+        cdef Size last = part_start(self.costs.shape[0], part.index + 1, part.count)
+        cdef Size used, i = first, found = 0
         cdef unsigned free
+        sums += 8 * part.index
         while i < last:
             used = min(lanes(scores), last - i)
             cost, sign = load_first(&self.costs[i], used), load_first(&self.signs[i], used)
@@ -120,16 +127,24 @@ cdef class HingeRows:
                 found += 1
                 free &= free - 1
             i += used
-        sums[0], sums[1], sums[2], sums[3] = total(loss), total(pull), total(work), total(net)
-        return found
+        sums[0], sums[1] = lane_sum(loss), lane_sum(pull)
+        sums[2], sums[3] = lane_sum(work), lane_sum(net)
+        counts[part.index] = found
 
 
 def row_scores(Matrix X, const int64_t[::1] rows, const double[::1] w, int threads):
     """X[rows] · w."""
     scores = np.empty(rows.shape[0])
     cdef double[::1] out = scores
-    cdef Size i
     threads = threads_for(rows.shape[0] * (X.entries / (X.rows + 1.0)), threads)
-    for i in prange(rows.shape[0], nogil=True, num_threads=threads, schedule="static"):
-        out[i] = row_dot(row_of(X, rows[i]), &w[0])
+    with nogil:
+        parallel_for(parts_for(threads), threads, score_chosen_rows, X, rows, &w[0], out)
     return scores
+
+
+cdef void score_chosen_rows(
+    Matrix X, const int64_t[::1] rows, const double* w, double[::1] out, Part part
+) noexcept nogil:
+    cdef Size i
+    for i in range(part.start(rows.shape[0]), part.stop(rows.shape[0])):
+        out[i] = row_dot(row_of(X, rows[i]), w)

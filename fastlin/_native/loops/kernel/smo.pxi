@@ -1,4 +1,11 @@
 # The outer level of SMO: choose a working set, solve it, and bring the gradient up to date.
+#
+# Uses core/tiles.pxi: combine.
+# Uses core/matrix.pxi: Matrix.
+# Uses kernel/kernels.pxi: BATCH, close_panel, kernel_values, KernelPlan, load_sources, open_panel,
+#     Panel, panel_width, Sources, Targets.
+# Uses kernel/cache.pxi: RowCache.
+# Uses kernel/smo_pairs.pxi: set_bars, update_pairs, WorkingSet.
 
 cdef enum:
     LARGEST_SET = 1024
@@ -22,7 +29,7 @@ def survey_gradient(const double[::1] beta, const double[::1] gradient, const do
         low = larger(select(falls > zero, -g, none), low)
         sums, counts = sums + rises * falls * g, counts + rises * falls
         i += used
-    return greatest(high), -greatest(low), total(sums) / total(counts)
+    return greatest(high), -greatest(low), lane_sum(sums) / lane_sum(counts)
 
 
 @cython.final
@@ -207,7 +214,7 @@ cdef double solve_round(Smo smo, double tolerance, floating* g) noexcept nogil:
 
 cdef void fill_square(Smo smo, floating* K) noexcept nogil:
     """The working set's kernel matrix: read from the cache where a member's row is there."""
-    cdef Size s, t, index, size = smo.work.size, step = smo.work.step, missing = 0
+    cdef Size s, size = smo.work.size, step = smo.work.step, missing = 0
     cdef int64_t[LARGEST_SET] found
     smo.cache.clock += 1
     for s in range(size):  # members whose values are to be computed go first
@@ -222,29 +229,33 @@ cdef void fill_square(Smo smo, floating* K) noexcept nogil:
     load_sources(smo.sources, &smo.chosen_rows[0], missing, smo.threads, K)
     smo.square.rows, smo.square.count = &smo.chosen_rows[0], missing
     cdef int threads = threads_for(missing * missing * smo.entry_cost, smo.threads)
-    for index in prange(smo.square.panels(), num_threads=threads, schedule="dynamic"):
-        fill_columns(smo, index, threadid(), K)
-    cdef const floating* line
-    threads = threads_for(8 * (size - missing) * size, smo.threads)
+    parallel_for(smo.square.panels(), threads, fill_columns[floating], smo, K)
     if missing < size:
-        for s in prange(missing, size, num_threads=threads, schedule="static"):
-            line = <const floating*>smo.cache.find(smo.members[s])
-            for t in range(size):
-                K[s * step + t] = line[smo.members[t]]
+        threads = threads_for(8 * (size - missing) * size, smo.threads)
+        parallel_for(parts_for(threads), threads, gather_cached[floating], smo, missing, K)
         transpose(K + missing * step, step, K + missing, step, size - missing, missing)
     for s in range(size):
         fill(K + s * step + size, padded(size) - size, 0)
 
 
-cdef void fill_columns(Smo smo, Size index, Size thread, floating* K) noexcept nogil:
-    cdef Panel panel = open_panel(smo.square, index, thread, K)
-    cdef floating* values = <floating*>smo.room.at(thread)
+cdef void gather_cached(Smo smo, Size first, floating* K, Part part) noexcept nogil:
+    cdef Size s, t, size = smo.work.size
+    cdef const floating* line
+    for s in range(first + part.start(size - first), first + part.stop(size - first)):
+        line = <const floating*>smo.cache.find(smo.members[s])
+        for t in range(size):
+            K[s * smo.work.step + t] = line[smo.members[t]]
+
+
+cdef void fill_columns(Smo smo, floating* K, Part part) noexcept nogil:
+    cdef Panel panel = open_panel(smo.square, part.index, part.thread, K)
+    cdef floating* values = <floating*>smo.room.at(part.thread)
     cdef Size s, count, first = 0, width = panel_width(K)
     while first < smo.sources.count:
         count = min(<Size>BATCH, smo.sources.count - first)
         kernel_values(smo.sources, first, count, smo.square, panel, values)
         for s in range(count):
-            memcpy(K + (first + s) * smo.work.step + index * width, values + s * width,
+            memcpy(K + (first + s) * smo.work.step + part.index * width, values + s * width,
                    width * sizeof(floating))
         first += count
     close_panel(smo.square, panel)
@@ -252,7 +263,7 @@ cdef void fill_columns(Smo smo, Size index, Size thread, floating* K) noexcept n
 
 cdef Size update_gradient(Smo smo, floating* changes) noexcept nogil:
     """g −= K Δβ, over the members that moved. Returns how many kernel rows it computed."""
-    cdef Size s, i, index, computed = 0, reused = 0
+    cdef Size s, i, computed = 0, reused = 0
     cdef void* lines[LARGEST_SET]
     cdef double change
     for s in range(smo.work.size):
@@ -273,21 +284,24 @@ cdef Size update_gradient(Smo smo, floating* changes) noexcept nogil:
     cdef int threads = threads_for(computed * smo.count * smo.entry_cost, smo.threads)
     if computed:
         load_sources(smo.sources, &smo.chosen_rows[0], computed, smo.threads, changes)
-        for index in prange(smo.everyone.panels(), num_threads=threads, schedule="static"):
-            update_panel(smo, index, threadid(), changes)
-    threads = threads_for(reused * smo.count / 2.0, smo.threads)
+        parallel_for(smo.everyone.panels(), threads, update_panel[floating], smo, changes)
     if reused:
-        for index in prange(ceil_div(smo.count, STRETCH), num_threads=threads, schedule="static"):
-            for s in range(reused):
-                add_scaled(&smo.gradient[index * STRETCH], -smo.changes[s],
-                           <const floating*>lines[s] + index * STRETCH,
-                           min(<Size>STRETCH, smo.count - index * STRETCH))
+        threads = threads_for(reused * smo.count / 2.0, smo.threads)
+        parallel_for(ceil_div(smo.count, STRETCH), threads, add_cached[floating], smo,
+                     <floating**>&lines[0], reused)
     return computed
 
 
-cdef void update_panel(Smo smo, Size index, Size thread, const floating* changes) noexcept nogil:
-    cdef floating* values = <floating*>smo.room.at(thread)
-    cdef Panel panel = open_panel(smo.everyone, index, thread, values)
+cdef void add_cached(Smo smo, floating** lines, Size count, Part part) noexcept nogil:
+    cdef Size s, first = part.index * STRETCH, length = min(<Size>STRETCH, smo.count - first)
+    for s in range(count):
+        add_scaled(&smo.gradient[first], -smo.changes[s], lines[s] + first, length)
+
+
+cdef void update_panel(Smo smo, const floating* changes, Part part) noexcept nogil:
+    cdef Size index = part.index
+    cdef floating* values = <floating*>smo.room.at(part.thread)
+    cdef Panel panel = open_panel(smo.everyone, index, part.thread, values)
     cdef Size s, count, first = 0, width = panel_width(values)
     cdef floating* sums = values + BATCH * width
     while first < smo.sources.count:
