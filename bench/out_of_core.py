@@ -16,7 +16,7 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 from fastlin import LogisticRegression
-from fastlin.data.blocks import Blocks
+from fastlin.data.dask.blocks import Blocks
 
 FEATURES, BLOCK_ROWS = 100, 100_000
 

@@ -19,10 +19,10 @@ def usable_cores() -> int:
 
 def require_memory(needed: float, job: str) -> None:
     """Refuses a job that the operating system would kill part-way."""
-    if needed > _memory_limit():
+    if needed > memory_limit():
         raise TooLargeError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, "
-            f"but this process may use {_memory_limit() / 1e9:,.1f} GB."
+            f"but this process may use {memory_limit() / 1e9:,.1f} GB."
         )
 
 
@@ -35,7 +35,7 @@ def _cpu_quota() -> float:
 
 
 @cache
-def _memory_limit() -> float:
+def memory_limit() -> float:
     limits = _cgroup_limits("memory.max") + _cgroup_limits("memory/memory.limit_in_bytes")
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([installed, *(limit for (limit,) in limits)])

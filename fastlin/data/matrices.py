@@ -61,6 +61,8 @@ def as_floats(values: Any, name: str, compact: bool = False) -> Array:
 
 def as_matrix(X: Any, compact: bool = False) -> Matrix:
     """Checks all but finiteness, which shows in the results of the first pass over X."""
+    if hasattr(X, "to_scipy_sparse") and X.ndim == 2:  # pydata's sparse arrays
+        X = X.to_scipy_sparse()
     if type(X) is np.ndarray or not is_sparse(X):
         X = as_floats(X, "X", compact)
     if X.ndim != 2:

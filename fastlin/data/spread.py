@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from fastlin._native import loops
-from fastlin.data.blocks import Blocks
 from fastlin.data.columns import Frame, Survey, stride_for
+from fastlin.data.dask.blocks import Blocks
 from fastlin.data.examples import Examples, Grouping, Sample, Shape
 from fastlin.data.matrices import Array, as_matrix, is_sparse
 
@@ -19,10 +19,9 @@ THINNED_ROWS = 20_000  # the most that travel for a first, rough solution
 
 @dataclass(eq=False)
 class SpreadExamples:
-    """A `Summable`. Blocks of `rows` are checked matrices; those of `labels`, (labels, weights)."""
+    """A `Summable`. Each block is (checked rows, int32 labels, weights or None)."""
 
-    rows: Blocks
-    labels: Blocks
+    blocks: Blocks
     loss: loops.Loss
     outputs: int
     boosts: Array | None
@@ -81,7 +80,7 @@ class SpreadExamples:
 
     def _each(self, function: Callable[..., Any], *arguments: Any) -> Blocks:
         task = partial(_on_block, function, arguments, int(self.loss), self.outputs, self.boosts)
-        return self.rows.map(task, self.labels)
+        return self.blocks.map(task)
 
 
 def _on_block(
@@ -90,9 +89,9 @@ def _on_block(
     loss: int,
     outputs: int,
     boosts: Array | None,
-    X: Any,
-    labelled: tuple[Array, Array | None],
+    block: tuple[Any, Array, Array | None],
 ) -> Any:
+    X, *labelled = block
     labels, weights, boosts = map(_aligned, (*labelled, boosts))
     examples = Examples(as_matrix(X), labels, loops.Loss(loss), outputs, 1, weights, boosts)
     return function(examples, *map(_aligned, arguments))

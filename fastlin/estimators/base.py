@@ -29,11 +29,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows, by weight, that are predicted right."""
-        if not is_dask(X):
+        if not any(map(is_dask, (X, y, sample_weight))):
             return super().score(X, y, sample_weight)
-        from fastlin.data.blocks import accuracy
+        from fastlin.data.dask.predictions import accuracy
 
-        return accuracy(self.predict(X), y, sample_weight)
+        return accuracy(self._model_for(X).predict, X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -73,7 +73,7 @@ class LinearModel(Model):
         return apply_weights(matrix, self.coef, self.intercept, link, self.n_jobs, single)
 
     def _lazily(self, method: str, X: Any) -> Any:
-        from fastlin.data.blocks import map_rows
+        from fastlin.data.dask.predictions import map_rows
 
         self._check_names(X)
         return map_rows(getattr(self, method), X)

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlin._native.threads import thread_count
-from fastlin.data.blocks import cluster_memory, column_blocks, row_blocks, without_empty
 from fastlin.data.columns import Survey, survey
+from fastlin.data.dask.cluster import cluster_memory
+from fastlin.data.dask.pairing import map_labelled
 from fastlin.data.examples import Shape
 from fastlin.data.matrices import Array, as_matrix
 from fastlin.data.spread import SpreadExamples
@@ -17,6 +18,16 @@ from fastlin.training.layout import Layout
 from fastlin.training.settings import LinearSettings
 
 HELD_SHARE = 0.25  # X stays in the workers' memory if it takes no more; else each pass rereads it
+ROW_BYTES = 12  # a label and a weight
+
+
+class Block(NamedTuple):
+    """Checked rows with their labels. A tuple, so that workers can tell its size."""
+
+    X: Any
+    names: Array  # the labels that occur in this block
+    codes: Array  # places in `names`
+    weights: Array | None
 
 
 @dataclass(frozen=True)
@@ -34,37 +45,31 @@ def spread_examples(
     X: Any, y: Any, settings: LinearSettings, sample_weight: Any
 ) -> tuple[Layout, SpreadExamples]:
     _refuse_unsupported(settings)
-    if X.ndim != 2 or y is None:
-        raise ValueError("Training requires y to be passed, and a 2D array or DataFrame X.")
-    rows, lengths = without_empty(*row_blocks(X))
-    if not lengths:
-        raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
-    rows, room = rows.map(_checked), HELD_SHARE * cluster_memory()
-    held = 8 * sum(lengths) * X.shape[1] < room
-    weights = (
-        [] if sample_weight is None else [column_blocks(sample_weight, "sample_weight", lengths)]
-    )
-    labels = column_blocks(y, "y", lengths).map(_read_labels, *weights).persist()
-    rows = rows.persist() if held else rows
-    summaries = rows.map(_summarise, labels).compute()
+    if getattr(X, "ndim", None) != 2:
+        raise ValueError("Training requires a 2D array or DataFrame X.")
+    blocks, lengths = map_labelled(_checked, X, y, sample_weight)
+    room = HELD_SHARE * cluster_memory()
+    if (8 * X.shape[1] + ROW_BYTES) * sum(lengths) < room:  # even if it proves to be dense
+        blocks = blocks.persist()
+    summaries = blocks.map(_summarise).compute()
 
     names, places = encode(np.concatenate([summary.names for summary in summaries]))
     totals = np.bincount(places, np.concatenate([summary.totals for summary in summaries]))
     classes, shape = weigh_classes(names, totals, settings.class_weight), _whole_shape(summaries)
     layout = Layout(classes, settings, shape.rows)
     layout.require_memory(max(lengths), shape.columns)
-    own_weights = layout.weigh(np.arange(len(names), dtype=np.int32), np.ones(len(names)))[1]
-    assert own_weights is not None
+    numbers, factors = layout.weigh(np.arange(len(names), dtype=np.int32), np.ones(len(names)))
+    assert factors is not None
+    blocks = blocks.map(partial(_renumber, names, numbers, factors))
     return layout, SpreadExamples(
-        rows.persist() if not held and shape.bytes < room else rows,
-        labels.map(partial(_renumber, layout)).persist(),
+        blocks.persist() if shape.bytes + ROW_BYTES * shape.rows < room else blocks,
         layout.loss,
         layout.outputs,
         layout.boosts,
         thread_count(settings.budget.n_jobs),
         shape,
-        (totals * own_weights)[classes.present],
-        min(summary.lightest for summary in summaries) * own_weights[classes.present].min(),
+        (totals * factors)[classes.present],
+        min(summary.lightest for summary in summaries) * factors[classes.present].min(),
         _whole_survey(summaries),
     )
 
@@ -80,16 +85,14 @@ def _refuse_unsupported(settings: LinearSettings) -> None:
             raise ValueError(f"{what} is not supported on Dask input. Use data in memory.")
 
 
-def _checked(block: Any) -> Any:
-    return as_matrix(block, compact=True).source
+def _checked(rows: Any, y: Array, weights: Array | None = None) -> Block:
+    X = as_matrix(rows, compact=True)
+    return Block(X.source, *encode(as_labels(y, X.rows)), as_weights(weights, X.rows))
 
 
-def _read_labels(y: Array, weights: Array | None = None) -> tuple[Array, Array, Array | None]:
-    return *encode(as_labels(y, len(y))), as_weights(weights, len(y))
-
-
-def _summarise(block: Any, labelled: tuple[Array, Array, Array | None]) -> Summary:
-    X, (names, codes, weights) = as_matrix(block), labelled
+def _summarise(block: Block) -> Summary:
+    rows, names, codes, weights = block
+    X, weights = as_matrix(rows), as_weights(weights, len(codes))
     totals = class_totals(codes, weights, len(names))
     lightest = 1.0 if weights is None else weights[weights > 0].min(initial=np.inf)
     return Summary(
@@ -98,10 +101,13 @@ def _summarise(block: Any, labelled: tuple[Array, Array, Array | None]) -> Summa
 
 
 def _renumber(
-    layout: Layout, labelled: tuple[Array, Array, Array | None]
-) -> tuple[Array, Array | None]:
-    names, codes, weights = labelled
-    return layout.weigh(layout.classes.names.searchsorted(names).astype(np.int32)[codes], weights)
+    names: Array, numbers: Array, factors: Array, block: Block
+) -> tuple[Any, Array, Array | None]:
+    """The rows with their labels and weights as solvers see them, given those of each class."""
+    places, weights = names.searchsorted(block.names)[block.codes], block.weights
+    if (factors != 1).any():
+        weights = factors[places] * (1.0 if weights is None else weights)
+    return block.X, numbers[places], weights
 
 
 def _whole_shape(summaries: list[Summary]) -> Shape:

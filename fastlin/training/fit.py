@@ -39,8 +39,14 @@ class Fit(Generic[Fitted]):
         return cls(model, *reached, history, warning, *rest)
 
 
-def run(budget: Budget, work: float, job: Callable[[Monitor], Result]) -> tuple[Result, Array]:
-    """The job's result and its history."""
+def run(
+    budget: Budget, work: float, job: Callable[[Monitor], Result], on_dask: bool = False
+) -> tuple[Result, Array]:
+    """The job's result and its history.
+
+    A job `on_dask` stays in the caller's thread. Dask finds its client there, and there a task
+    gives up its worker's slot while it waits; Ctrl-C ends such a wait.
+    """
     with Monitor(budget.max_iter, budget.max_time, budget.verbose) as monitor:
 
         def quietly(_: None = None) -> Result:
@@ -50,7 +56,7 @@ def run(budget: Budget, work: float, job: Callable[[Monitor], Result]) -> tuple[
         if work < SMALL_JOB:
             return quietly(), monitor.history
         with serial_blas():
-            result = quietly() if work < LONG_JOB else run_each(quietly, [None], 1)[0]
+            result = quietly() if on_dask or work < LONG_JOB else run_each(quietly, [None], 1)[0]
     return result, monitor.history
 
 

@@ -51,7 +51,7 @@ def train_on(layout: Layout, data: Summable, X: Any, start: LinearModel | None) 
         return descent.theta, descent.outcome, descent.warning
 
     (theta, outcome, warning), history = run(
-        settings.budget, data.shape.entries * data.outputs, solve
+        settings.budget, data.shape.entries * data.outputs, solve, on_dask=is_dask(X)
     )
     warning = warning or shortfall(outcome, tol, GAP)
     return Fit.of(layout.model(theta, X), outcome, history, warning, layout.classes.weights)

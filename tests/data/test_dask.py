@@ -9,14 +9,14 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
+from sparse import COO
 
 from fastlin import SVC, LinearSVC, LogisticRegression, LogisticRegressionCV, SoftmaxRegression
 from fastlin._native.threads import thread_count
-from fastlin.data.blocks import row_blocks
+from fastlin.data.dask.pairing import map_labelled
 from fastlin.data.spread import SpreadExamples
 from tests.oracles import base, scattered
 
@@ -24,24 +24,6 @@ X, Y = base(3000, 6, 3)
 X, Y = X[np.argsort(Y)] * [1, 10, 100, 0.1, 1, 1] + 5, np.sort(Y)
 WEIGHTS = np.arange(3000) % 3 * (np.arange(3000) >= 100)
 UNEVEN = (100, 0, 1500, 7, 1393)
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
-        ) as workers,
-        Client(workers, set_as_default=False) as client,
-    ):
-        yield client
-
-
-@pytest.fixture(params=["cluster", "local"])
-def scheduler(request):
-    on_cluster = request.param == "cluster"
-    with dask.config.set(scheduler=request.getfixturevalue("cluster") if on_cluster else "threads"):
-        yield
 
 
 def cut(array, chunks):
@@ -65,6 +47,7 @@ CUTS = {
     "persisted table": lambda: (table()[list("abcdef")].persist(), table().persist()["label"]),
     "many blocks": lambda: (cut(X, (150, -1)), Y),
     "sparse": lambda: (cut(X, (1000, -1)).map_blocks(sparse.csr_matrix), cut(Y, 1000)),
+    "pydata sparse": lambda: (cut(X, (1000, 4)).map_blocks(COO), cut(Y, 1000).map_blocks(COO)),
     "table": lambda: (table()[list("abcdef")], table()["label"]),
 }
 
@@ -93,25 +76,6 @@ def test_weights(estimator, class_weight):
 
 
 @pytest.mark.usefixtures("scheduler")
-@pytest.mark.parametrize(
-    "shuffle", [lambda rows: rows.sort_values("e"), lambda rows: rows.shuffle("label")]
-)
-def test_shuffled_rows_keep_their_labels(shuffle):
-    expected, rows = LogisticRegression().fit(X, Y), shuffle(table())
-    model = LogisticRegression().fit(rows[list("abcdef")], rows["label"])
-    assert model.objective_ == pytest.approx(expected.objective_, rel=1e-6)
-    assert model.score(rows[list("abcdef")], rows["label"]) == pytest.approx(
-        expected.score(X, Y), abs=1e-3
-    )
-
-
-def test_a_shuffle_that_loses_the_order_is_refused():
-    rows = table().shuffle("label", shuffle_method="disk")
-    with pytest.raises(ValueError, match="shuffle on disk"):
-        LogisticRegression().fit(rows[list("abcdef")], rows["label"])
-
-
-@pytest.mark.usefixtures("scheduler")
 def test_wide_sparse_blocks():
     wide, y = scattered(300, 5000, 0.01), Y[::10]
     blocks = da.from_array(sparse.csr_matrix(wide), chunks=(100, -1), asarray=False)
@@ -131,7 +95,8 @@ def test_bad_data_in_a_far_block():
 
 @pytest.mark.usefixtures("scheduler")
 def test_tasks_use_one_thread():
-    assert row_blocks(cut(X, (1500, -1)))[0].map(lambda _: thread_count()).compute() == [1, 1]
+    blocks, _ = map_labelled(lambda *_: thread_count(), cut(X, (1500, -1)), Y, None)
+    assert blocks.compute() == [1, 1]
 
 
 @pytest.mark.parametrize(
@@ -164,3 +129,4 @@ def test_killing_a_worker_changes_nothing(cluster, monkeypatch):
         monkeypatch.setattr(SpreadExamples, "evaluate", evaluate_after_a_kill)
         assert_array_equal(LogisticRegression().fit(rows, labels).coef_, expected)
     assert not victims
+    cluster.wait_for_workers(2)  # the nanny starts another

@@ -1,0 +1,66 @@
+"""Lazy predictions, and scores against labels."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import dask.array as da
+import numpy as np
+
+from fastlin.data.dask.blocks import Blocks, serially, unique_name
+from fastlin.data.dask.pairing import map_labelled
+from fastlin.data.dask.plans import repeatable_shuffles, whole_rows
+from fastlin.data.matrices import Array, is_dask
+
+Predictor: TypeAlias = Callable[[Any], Array]  # gives one result per row
+
+
+def map_rows(predict: Predictor, X: Any) -> da.Array:
+    """A lazy array of predict(rows)."""
+    if not isinstance(X, da.Array):
+        with repeatable_shuffles():
+            X = X.astype(np.float64).optimize().to_dask_array()
+    if X.ndim != 2:
+        raise ValueError(f"Expected 2D array, got {X.ndim}D array instead.")
+    X = whole_rows(X)
+    # One row of zeros checks the width now, and shows the results' type and shape.
+    like = predict(np.zeros((1, X.shape[1]), X.dtype))[:0]
+    return X.map_blocks(
+        partial(serially, partial(_predict_block, predict, like)),
+        chunks=(X.chunks[0], *((size,) for size in like.shape[1:])),
+        drop_axis=[] if like.ndim == 2 else [1],
+        meta=like,
+        name=unique_name(),
+    )
+
+
+def _predict_block(predict: Predictor, like: Array, block: Any) -> Array:
+    return predict(block).astype(like.dtype, copy=False) if block.shape[0] else like
+
+
+def accuracy(predict: Predictor, X: Any, y: Any, sample_weight: Any) -> float:
+    right, total = _beside_labels(predict, X, y, sample_weight).map(_count_right).reduce(sum)
+    return float(right / total)
+
+
+def gather_predictions(predict: Predictor, X: Any, y: Any, sample_weight: Any) -> list[Array]:
+    """The predictions, labels and weights, in memory and in one order."""
+    parts = _beside_labels(predict, X, y, sample_weight).compute()
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+
+def _beside_labels(predict: Predictor, X: Any, y: Any, sample_weight: Any) -> Blocks:
+    if not is_dask(X):
+        X, predict = da.from_array(predict(X), chunks=-1, name=False), np.asarray
+    return map_labelled(partial(_predict_labelled, predict), X, y, sample_weight)[0]
+
+
+def _predict_labelled(
+    predict: Predictor, rows: Any, y: Array, weights: Array | None = None
+) -> tuple[Array, Array, Array]:
+    return predict(rows), y.reshape(len(y)), np.ones(len(y)) if weights is None else weights
+
+
+def _count_right(block: tuple[Array, Array, Array]) -> Array:
+    predicted, y, weights = block
+    return np.array([weights[predicted == y].sum(), weights.sum()])
