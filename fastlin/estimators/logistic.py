@@ -7,10 +7,26 @@ import numpy as np
 
 from fastlin.data.matrices import Array
 from fastlin.estimators.linear import LinearClassifier
-from fastlin.training.settings import LinearSettings, require_choice, require_positive
+from fastlin.training.settings import (
+    LinearSettings,
+    is_number,
+    require_at_least_zero,
+    require_choice,
+    require_positive,
+)
 
-SOLVERS = ("auto", "gd", "lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
-UNSET = "deprecated"  # scikit-learn's default for `penalty`
+NEWTON_SOLVERS = ("newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
+SOLVERS = ("auto", "gd", "lbfgs", "liblinear", *NEWTON_SOLVERS, "sag", "saga")
+UNSET = "deprecated"  # scikit-learn's default for a parameter on its way out
+
+
+def is_unset(value: Any) -> bool:
+    return isinstance(value, str) and value == UNSET
+
+
+def inverse(strength: float) -> float:
+    """C from alpha, or alpha from C."""
+    return 1 / float(strength) if strength else np.inf
 
 
 class LogisticClassifier(LinearClassifier):
@@ -31,8 +47,9 @@ class LogisticClassifier(LinearClassifier):
     ) -> LinearSettings:
         require_choice("solver", self.solver, SOLVERS)
         require_choice("penalty", self.penalty, (UNSET, "l1", "l2", "elasticnet", None))
-        require_choice("dual", self.dual, (True, False))
-        require_positive("intercept_scaling", self.intercept_scaling)
+        require_choice("dual", self.dual, (True, False, UNSET))
+        scaling = 1 if is_unset(self.intercept_scaling) else self.intercept_scaling
+        require_positive("intercept_scaling", scaling)
         if self.penalty == "elasticnet" and l1_ratio is None:
             raise ValueError("l1_ratio must be specified when penalty is elasticnet.")
         if self.penalty in ("l1", "l2"):  # as in scikit-learn, the penalty has the last word
@@ -47,7 +64,7 @@ class LogisticClassifier(LinearClassifier):
             np.inf if self.penalty is None else C,
             0.0 if l1_ratio is None else l1_ratio,
             self.fit_intercept,
-            self.intercept_scaling if self.solver == "liblinear" else None,
+            scaling if self.solver == "liblinear" else None,
             self.class_weight,
             self.tol,
             self._budget(),
@@ -56,24 +73,27 @@ class LogisticClassifier(LinearClassifier):
         )
 
     def _twin(self, settings: LinearSettings) -> Any:
+        """Each version of scikit-learn gets its own spelling, so that the twin can be refitted."""
         from sklearn.linear_model import LogisticRegression
 
-        solver = (
-            "liblinear" if self.solver == "liblinear" else "saga" if settings.l1_ratio else "lbfgs"
-        )
-        # Two lines of weights ±w/2 carry half the L2 penalty of one line w.
-        halved = len(self.model_.coef) == 2 and not settings.l1_ratio
-        twin = LogisticRegression(
-            C=settings.C * (1 + halved),
-            fit_intercept=self.fit_intercept,
-            solver=solver,
-            intercept_scaling=self.intercept_scaling,
-            class_weight=self.class_weight,
-        )
-        if settings.l1_ratio:
-            twin.l1_ratio = settings.l1_ratio
-            if twin.penalty != UNSET:  # before scikit-learn 1.8, the ratio alone has no effect
-                twin.penalty = "elasticnet"
+        twin = LogisticRegression(fit_intercept=self.fit_intercept, class_weight=self.class_weight)
+        defaults, lines = twin.get_params(), len(self.model_.coef)
+        l1_ratio = settings.l1_ratio if settings.C < np.inf else 0.0
+        # Two lines of weights ±w/2 carry half the L2 penalty of one line w, and the same L1.
+        penalty = (1 + l1_ratio) / 2 if lines == 2 else 1.0
+        C, l1_ratio = settings.C / penalty, l1_ratio / penalty
+        twin.set_params(**{"alpha": inverse(C)} if "alpha" in defaults else {"C": C})
+        if l1_ratio:
+            twin.set_params(l1_ratio=l1_ratio, solver="saga")
+        if l1_ratio and defaults.get("penalty") == "l2":  # before 1.8, the ratio alone is ignored
+            twin.set_params(penalty="elasticnet")
+        # There, "liblinear" has no softmax: it predicts many classes one against the rest.
+        if self.solver == "liblinear" and lines == 1 and l1_ratio in (0, 1) and C < np.inf:
+            twin.set_params(solver="liblinear")
+            if settings.intercept_scaling != 1:
+                twin.set_params(intercept_scaling=settings.intercept_scaling)
+            if l1_ratio and defaults.get("penalty") == "l2":
+                twin.set_params(penalty="l1", l1_ratio=None)
         return self._fill_twin(twin)
 
 
@@ -88,6 +108,8 @@ class LogisticRegression(LogisticClassifier):
         The older spelling of `l1_ratio` and of `C=inf`.
     C : float, default=1.0
         The weight of the loss; `inf` is no penalty.
+    alpha : float, optional
+        1 / C, in place of `C`.
     l1_ratio : float from 0 to 1, default=0.0
     tol : float, default=1e-6
         The objective ends within this fraction of its optimum, or a warning says why not.
@@ -115,6 +137,7 @@ class LogisticRegression(LogisticClassifier):
         penalty: str | None = UNSET,
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float = 1e-6,
@@ -132,6 +155,7 @@ class LogisticRegression(LogisticClassifier):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.dual = dual
         self.tol = tol
@@ -149,14 +173,27 @@ class LogisticRegression(LogisticClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array, a sparse matrix, a DataFrame, or a Dask array or DataFrame."""
-        settings = self._settings(self.C, self.l1_ratio, self.learning_rate)
+        C = self._loss_weight()
+        settings = self._settings(C, self.l1_ratio, self.learning_rate)
+        if self.penalty is None and (C not in (1, np.inf) or self.l1_ratio):
+            warnings.warn("With penalty=None, C, alpha and l1_ratio are ignored.", stacklevel=2)
         fit = self._train(X, y, settings, sample_weight)
         self._adopt_linear(fit, n_iter_=np.array([fit.n_iter], np.int32))
         return self
 
     def to_sklearn(self) -> Any:
         """A fitted `sklearn.linear_model.LogisticRegression` that predicts the same."""
-        return self._twin(self._settings(self.C, self.l1_ratio, self.learning_rate))
+        return self._twin(self._settings(self._loss_weight(), self.l1_ratio, self.learning_rate))
+
+    def _loss_weight(self) -> float:
+        """C, however it is spelled."""
+        C = 1.0 if is_unset(self.C) else self.C
+        if self.alpha is None:
+            return C
+        if not (is_number(C) and C == 1):
+            raise ValueError("Set either 'alpha' or 'C', but not both: alpha is 1 / C.")
+        require_at_least_zero("alpha", self.alpha)
+        return inverse(self.alpha)
 
 
 class SoftmaxRegression(LogisticRegression):

@@ -9,13 +9,23 @@ from sklearn.metrics import get_scorer
 from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from fastlin.data.matrices import Array
-from fastlin.estimators.logistic import UNSET, LogisticClassifier, LogisticRegression
+from fastlin.data.matrices import Array, is_dask
+from fastlin.estimators.logistic import UNSET, LogisticClassifier, inverse, is_unset
+from fastlin.estimators.scoring import as_estimator, fold_scorer, is_metric, score_on_dask
 from fastlin.models.base import feature_names_of
-from fastlin.training.path import CrossValidation
-from fastlin.training.settings import LinearSettings, is_whole, require, require_choice
+from fastlin.training.choice import choose
+from fastlin.training.path import CrossValidation, Paths, Split
+from fastlin.training.settings import (
+    LinearSettings,
+    is_number,
+    is_whole,
+    require,
+    require_at_least_zero,
+    require_choice,
+)
 
-LOG_LOSS = (None, "warn", "neg_log_loss")
+NO_SCORING = (None, "warn")
+LOG_LOSS = (*NO_SCORING, "neg_log_loss")
 
 
 class LogisticRegressionCV(LogisticClassifier):
@@ -25,6 +35,8 @@ class LogisticRegressionCV(LogisticClassifier):
     ----------
     Cs : int or list of float, default=10
         The values to try, or how many, spaced evenly in the logarithm from 1e-4 to 1e4.
+    alphas : int or list of float, optional
+        The same as 1 / C, in place of `Cs`.
     l1_ratios : list of float, optional
         The default is the L2 penalty alone.
     cv : int, splitter or list of splits, optional
@@ -38,9 +50,10 @@ class LogisticRegressionCV(LogisticClassifier):
 
     Attributes
     ----------
-    C_, l1_ratio_ : float
-    Cs_, l1_ratios_ : arrays
+    C_, alpha_, l1_ratio_ : float
+    Cs_, alphas_, l1_ratios_ : arrays
     scores_, n_iter_ : arrays of shape (folds, L1 ratios, Cs)
+        A fold that cannot be fitted or scored has NaN scores, and no say in the choice.
     coefs_paths_ : array of shape (folds, L1 ratios, Cs, lines of coef_, features + fit_intercept)
     """
 
@@ -48,6 +61,7 @@ class LogisticRegressionCV(LogisticClassifier):
         self,
         *,
         Cs: Any = 10,
+        alphas: Any = None,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
@@ -67,6 +81,7 @@ class LogisticRegressionCV(LogisticClassifier):
         use_legacy_attributes: bool = False,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
         self.cv = cv
@@ -87,25 +102,32 @@ class LogisticRegressionCV(LogisticClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
         """With metadata routing, `params` go to the splitter and the scorer."""
-        Cs, ratios, settings = self._grid()
+        Cs, alphas = self._strengths()
+        ratios, settings = self._grid(Cs)
         validation = CrossValidation(X, self._check_training_data(X, y), settings, sample_weight)
         split_params, score_params = self._route("fit", validation.labels.sample_weight, params)
-        splitter, rows = (
-            check_cv(self.cv, validation.y, classifier=True),
-            np.arange(validation.X.rows),
-        )
+        splitter = check_cv(self.cv, validation.y, classifier=True)
         pairs = splitter.split(validation.X.source, validation.y, **split_params)
+        rows = np.arange(validation.X.rows)
         splits = [(rows[train], rows[test]) for train, test in pairs]
         require(splits, "cv", "able to give at least one split", self.cv)
 
         paths = validation.paths(splits, Cs, ratios)
-        scores = np.empty(paths.iterations.shape)
-        for fold, (_, test) in enumerate(splits):
-            models = paths.coefficients[fold].reshape(-1, *paths.coefficients.shape[-2:])
-            scores[fold].flat = self._score_models(validation, models, test, score_params)
-        fit, C, l1_ratio = validation.best(paths, scores, self.refit)
+        scores = self._score_paths(validation, paths, splits, score_params)
+        choice = choose(scores, jointly=self.refit)
+        if len(choice.folds) < len(splits):
+            warnings.warn(
+                f"Only {len(choice.folds)} of {len(splits)} folds could be fitted and scored, so C "
+                "is chosen by those. The others may lack a class.",
+                stacklevel=2,
+            )
+        # Without a refit, the folds' choices are averaged as the grid was given.
+        C, alpha = float(Cs[choice.places].mean()), float(alphas[choice.places].mean())
+        C, alpha = (C, inverse(C)) if self.alphas is None else (inverse(alpha), alpha)
+        l1_ratio = float(ratios[choice.ratios].mean())
+        fit = validation.final_fit(paths, choice, C, l1_ratio, self.refit)
         fit.model.feature_names = feature_names_of(X)
-        if len(Cs) > 2 and C in (Cs.min(), Cs.max()) and C < np.inf:
+        if len(Cs) > 2 and np.isclose(C, [Cs.min(), Cs.max()], 1e-12, 0).any() and C < np.inf:
             message = f"The best C, {C:g}, is at the edge of the grid. Consider wider Cs."
             warnings.warn(message, stacklevel=2)
         self._adopt_linear(
@@ -113,6 +135,8 @@ class LogisticRegressionCV(LogisticClassifier):
             C_=C,
             l1_ratio_=l1_ratio,
             Cs_=Cs,
+            alpha_=alpha,
+            alphas_=alphas,
             l1_ratios_=ratios,
             scores_=scores,
             coefs_paths_=paths.coefficients[..., : None if self.fit_intercept else -1],
@@ -122,8 +146,13 @@ class LogisticRegressionCV(LogisticClassifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
         """By `scoring` if it is given, and else the accuracy."""
-        scorer = get_scorer("accuracy" if self.scoring in (None, "warn") else self.scoring)
-        return scorer(self, X, y, **self._route("score", sample_weight, params)[1])
+        params = self._route("score", sample_weight, params)[1]
+        if self.scoring in NO_SCORING:
+            return super().score(X, y, **params)
+        scorer = get_scorer(self.scoring)
+        if is_metric(scorer) and any(map(is_dask, (X, y, sample_weight))):
+            return score_on_dask(scorer, self._model_for(X), X, y, params)
+        return scorer(self, X, y, **params)
 
     def to_sklearn(self) -> Any:
         """A fitted `sklearn.linear_model.LogisticRegression` that predicts the same."""
@@ -137,13 +166,15 @@ class LogisticRegressionCV(LogisticClassifier):
         router.add(
             splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
         )
-        if self.scoring not in (None, "warn"):
+        if self.scoring not in NO_SCORING:
             router.add(scorer=get_scorer(self.scoring), method_mapping=scorer_calls)
         return router
 
     def _route(self, method: str, sample_weight: Any, params: dict[str, Any]) -> tuple[dict, dict]:
         """The arguments for the splitter and for the scorer."""
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        if not (weights or params):  # scikit-learn's empty routing claims to hold every key
+            return {}, {}
         if not get_config()["enable_metadata_routing"]:
             if params:
                 raise ValueError(f"Passing {sorted(params)} needs enable_metadata_routing=True.")
@@ -152,36 +183,61 @@ class LogisticRegressionCV(LogisticClassifier):
         for_scorer = routed.scorer.score if "scorer" in routed else weights
         return routed.splitter.get("split", {}), for_scorer
 
-    def _grid(self) -> tuple[Array, Array, LinearSettings]:
-        if self.use_legacy_attributes not in (False, "warn"):
+    def _strengths(self) -> tuple[Array, Array]:
+        """The grid's values of C, and of alpha."""
+        default_Cs = self.Cs == 10 if is_whole(self.Cs) else is_unset(self.Cs)
+        if self.alphas is not None and not default_Cs:
+            raise ValueError("Set either 'alphas' or 'Cs', but not both: alpha is 1 / C.")
+        name = "Cs" if self.alphas is None else "alphas"
+        given: Any = 10 if is_unset(getattr(self, name)) else getattr(self, name)
+        if is_whole(given) and given > 0:
+            return np.logspace(-4, 4, given), np.logspace(4, -4, given)
+        holds = np.ndim(given) == 1 and len(given) and all(map(is_number, given))
+        require(holds, name, "a positive count or a list of numbers", given)
+        for alpha in () if self.alphas is None else given:
+            require_at_least_zero("Each of alphas", alpha)
+        values, inverses = np.array(given, float), np.array([inverse(value) for value in given])
+        return (values, inverses) if self.alphas is None else (inverses, values)
+
+    def _grid(self, Cs: Array) -> tuple[Array, LinearSettings]:
+        """The L1 ratios, and the settings of the first fit."""
+        if self.use_legacy_attributes not in (False, "warn", UNSET):
             raise ValueError("use_legacy_attributes=True is not supported: attributes are arrays.")
         require_choice("refit", self.refit, (True, False))
         require(self.solver != "gd", "solver", "other than 'gd' for cross-validation", self.solver)
         require(self.penalty is not None, "penalty", "set, as C has no effect without one", None)
-        Cs, ratios = self.Cs, self.l1_ratios
-        if is_whole(Cs) and Cs > 0:
-            Cs = np.logspace(-4, 4, Cs)
+        ratios = self.l1_ratios
         if ratios is None or (isinstance(ratios, str) and ratios == "warn"):
             ratios = [None]
-        require(np.ndim(Cs) == 1 and len(Cs), "Cs", "a positive count or a list of numbers", Cs)
         require(np.ndim(ratios) == 1 and len(ratios), "l1_ratios", "a list of numbers", ratios)
-        grid = [self._settings(C, ratio) for ratio in ratios for C in Cs]  # which checks them all
+        grid = [
+            self._settings(C, ratio) for ratio in ratios for C in Cs.tolist()
+        ]  # checks them all
         ratios = list(dict.fromkeys(settings.l1_ratio for settings in grid))
-        return np.array(Cs, float), np.array(ratios, float), grid[0]
+        return np.array(ratios, float), grid[0]
+
+    def _score_paths(
+        self, validation: CrossValidation, paths: Paths, splits: list[Split], params: dict
+    ) -> Array:
+        """Folds × L1 ratios × Cs; NaN where there is no model, or nothing to score it on."""
+        scores, weights = np.full(paths.iterations.shape, np.nan), params.get("sample_weight")
+        for fold in paths.fitted:
+            test = splits[fold][1]
+            if len(test) and (weights is None or np.asarray(weights)[test].any()):
+                models = paths.coefficients[fold].reshape(-1, *paths.coefficients.shape[-2:])
+                scores[fold].flat = self._score_models(validation, models, test, params)
+        return scores
 
     def _score_models(
         self, validation: CrossValidation, models: Array, test: Array, params: dict
     ) -> Array:
         if self.scoring in LOG_LOSS:
             return validation.log_likelihoods(models, test, params.get("sample_weight"))
-        scorer, X, y = get_scorer(self.scoring), validation.X.source[test], validation.y[test]
+        scorer = fold_scorer(self.scoring, validation.labels.classes.names)
+        X, y = validation.X.source[test], validation.y[test]
         params = {
             name: np.asarray(value)[test] if np.shape(value)[:1] == validation.y.shape else value
             for name, value in params.items()
         }
-        candidate, scores = LogisticRegression(n_jobs=self.n_jobs), []
-        for model in map(validation.model, models):
-            candidate.coef_, candidate.intercept_ = model.coef, model.intercept
-            candidate.classes_ = model.classes
-            scores.append(scorer(candidate, X, y, **params))
-        return np.array(scores)
+        candidates = (as_estimator(validation.model(model)) for model in models)
+        return np.array([scorer(candidate, X, y, **params) for candidate in candidates])

@@ -10,11 +10,11 @@ from fastlin.data.matrices import Array
 
 def fit_sigmoid(scores: Array, signs: Array, weights: Array) -> tuple[float, float]:
     """Slope and offset, by Newton's method. Softened targets keep the slope finite."""
-    positive = signs > 0
-    positives = weights @ positive
-    negatives = weights.sum() - positives
+    positive, weights = signs > 0, weights / weights.mean()
+    positives, negatives = _effective_rows(weights[positive]), _effective_rows(weights[~positive])
     targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
-    slope, offset = 0.0, (prior := math.log((positives + 1) / (negatives + 1)))
+    prior = math.log((weights @ targets) / (weights @ (1 - targets)))
+    slope, offset = 0.0, prior
     sums = loops.platt_sums(scores, targets, weights, slope, offset)
     for _ in range(100):
         loss, by_slope, by_offset, slopes, mixed, offsets = sums
@@ -34,3 +34,9 @@ def fit_sigmoid(scores: Array, signs: Array, weights: Array) -> tuple[float, flo
             break
     # Scores that tell nothing must not be turned round.
     return (slope, offset) if slope > 0 else (1e-6, prior)
+
+
+def _effective_rows(weights: Array) -> float:
+    """Kish's (Σw)² / Σw²: how much evidence the rows are, whatever the unit of their weights."""
+    weights = weights / weights.max()
+    return float(weights.sum() ** 2 / (weights @ weights))

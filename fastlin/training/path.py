@@ -13,6 +13,7 @@ from fastlin.data.matrices import Array, as_matrix
 from fastlin.models.linear import LinearModel
 from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.solvers.path import PathSolver
+from fastlin.training.choice import Choice, mean_coefficients
 from fastlin.training.fit import Fit, run, shortfall
 from fastlin.training.labels import Labels, class_totals, read_labels, weigh_classes
 from fastlin.training.layout import Layout
@@ -24,13 +25,17 @@ Split = tuple[Array, Array]
 
 @dataclass(frozen=True)
 class Paths:
-    """Results run over folds × L1 ratios × values of C."""
+    """Results run over folds × L1 ratios × values of C. A fold of one class has NaN."""
 
-    Cs: Array
-    l1_ratios: Array
     coefficients: Array  # then over lines of coefficients × (features and intercept)
     iterations: Array
+    present: Array  # folds × classes: which had weight in the training rows
     warning: str | None
+
+    @property
+    def fitted(self) -> Array:
+        """The folds that had models."""
+        return np.flatnonzero(self.present.any(axis=1))
 
 
 class CrossValidation:
@@ -48,20 +53,22 @@ class CrossValidation:
         settings, X = self.settings, self.X
         shape = len(splits), len(l1_ratios), len(Cs)
         require_memory(8.0 * np.prod(shape) * self.layout.lines * X.columns, "coefs_paths_")
-        coefficients = np.empty((*shape, self.layout.lines, X.columns + 1))
+        coefficients = np.full((*shape, self.layout.lines, X.columns + 1), np.nan)
         iterations = np.zeros(shape, np.int32)
-        layouts = [self._layout(self._training_labels(train), settings) for train, _ in splits]
+        layouts = self._fold_layouts(splits)
+        present = np.zeros((len(splits), len(self.layout.present)), bool)
+        present[list(layouts)] = [layout.present for layout in layouts.values()]
 
         def solve_all(monitor: Monitor) -> list[Outcome]:
             outcomes = []
             for ratio, l1_ratio in enumerate(l1_ratios):
                 solver = PathSolver(settings.tolerance)
                 for place in np.argsort(Cs):
-                    for fold, (layout, (train, _)) in enumerate(zip(layouts, splits, strict=True)):
+                    for turn, (fold, layout) in enumerate(layouts.items()):
                         layout.settings = replace(settings, C=Cs[place], l1_ratio=l1_ratio)
-                        weights = self._training_labels(train).sample_weight
+                        weights = self._training_labels(splits[fold][0]).sample_weight
                         data = layout.examples(X, self.labels.codes, weights, self.threads)
-                        theta, outcome = solver.solve(fold, layout.problem(data), monitor.branch())
+                        theta, outcome = solver.solve(turn, layout.problem(data), monitor.branch())
                         model = layout.model(theta)
                         coefficients[fold, ratio, place, :, :-1] = model.coef
                         coefficients[fold, ratio, place, :, -1] = model.intercept
@@ -71,15 +78,14 @@ class CrossValidation:
 
         outcomes, _ = run(settings.budget, X.entries * self.layout.outputs, solve_all)
         warning = shortfall(Outcome.total(outcomes), settings.tolerance, GAP)
-        return Paths(Cs, l1_ratios, coefficients, iterations, warning)
+        return Paths(coefficients, iterations, present, warning)
 
-    def best(self, paths: Paths, scores: Array, refit: bool) -> tuple[Fit, float, float]:
-        """The model, its C and its L1 ratio; without `refit`, the means of the folds' best."""
-        by_fold = np.nan_to_num(scores.reshape(len(scores), -1), nan=-np.inf)
-        best = by_fold.sum(axis=0).argmax(keepdims=True) if refit else by_fold.argmax(axis=1)
-        ratio, place = np.divmod(best, len(paths.Cs))
-        C, l1_ratio = float(paths.Cs[place].mean()), float(paths.l1_ratios[ratio].mean())
-        mean = self.model(paths.coefficients[np.arange(len(scores)), ratio, place].mean(axis=0))
+    def final_fit(
+        self, paths: Paths, choice: Choice, C: float, l1_ratio: float, refit: bool
+    ) -> Fit:
+        """On all rows; or without `refit`, the mean of the folds' chosen models."""
+        chosen = paths.coefficients[choice.folds, choice.ratios, choice.places]
+        mean = self.model(mean_coefficients(chosen, paths.present[choice.folds]))
         # With no iterations, a fit only reports where the mean model stands.
         budget = self.settings.budget if refit else replace(self.settings.budget, max_iter=0)
         if budget.max_time is not None:
@@ -92,7 +98,7 @@ class CrossValidation:
         fit = train_on(layout, data, None, mean)
         warning = paths.warning or (fit.warning if refit else None)
         model = fit.model if refit else mean
-        return replace(fit, model=model, warning=warning, converged=not warning), C, l1_ratio
+        return replace(fit, model=model, warning=warning, converged=not warning)
 
     def model(self, coefficients: Array) -> LinearModel:
         link = "softmax" if len(coefficients) > 1 else "logistic"
@@ -111,7 +117,19 @@ class CrossValidation:
                 # The floor is scikit-learn's, and keeps a class that a fold lacks from deciding.
                 log_p = np.maximum(self.model(lines).predict_log_proba(X)[own], np.log(2.0**-52))
                 totals[place] += (weights[start : start + step] * log_p).sum()
-        return totals / (weights.sum() or 1)
+        return totals / weights.sum()
+
+    def _fold_layouts(self, splits: Sequence[Split]) -> dict[int, Layout]:
+        """By fold, for those that train on two classes or more."""
+        layouts = {}
+        for fold, (train, _) in enumerate(splits):
+            labels = self._training_labels(train)
+            totals = class_totals(labels.codes, labels.sample_weight, len(self.layout.present))
+            if np.count_nonzero(totals[self.layout.present]) > 1:
+                layouts[fold] = self._layout(labels, self.settings)
+        if not layouts:
+            raise ValueError("No fold has 2 classes of positive weight in its training rows.")
+        return layouts
 
     def _training_labels(self, train: Array) -> Labels:
         weights = np.bincount(train, minlength=self.X.rows).astype(float)

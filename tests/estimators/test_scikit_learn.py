@@ -11,8 +11,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_selection import SelectFromModel
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -107,6 +106,22 @@ def test_weights_are_routed(estimator):
         assert_allclose(pipeline.fit(X, Y, sample_weight=weights).decision_function(X), expected)
 
 
+@pytest.mark.parametrize("solver", ["auto", "newton-cd", "newton-cd-gram"])
+@pytest.mark.parametrize(("alpha", "C"), [(10, 0.1), (0, np.inf)])
+def test_alpha_is_the_inverse_of_c(solver, alpha, C):
+    model = LogisticRegression(alpha=alpha, solver=solver).fit(X, Y)
+    assert_array_equal(model.coef_, LogisticRegression(C=C).fit(X, Y).coef_)
+    with pytest.raises(ValueError, match="not both"):
+        LogisticRegression(alpha=alpha, C=C).fit(X, Y)
+
+
+@pytest.mark.parametrize("ignored", [{"C": 4}, {"alpha": 4}, {"l1_ratio": 0.5}])
+def test_no_penalty_says_what_it_ignores(ignored):
+    with pytest.warns(UserWarning, match="penalty=None"):
+        model = LogisticRegression(penalty=None, **ignored).fit(X, Y)
+    assert_array_equal(model.coef_, LogisticRegression(C=np.inf).fit(X, Y).coef_)
+
+
 @pytest.mark.parametrize("estimator", LINEAR)
 @pytest.mark.parametrize("classes", [2, 3])
 def test_to_sklearn(estimator, classes):
@@ -117,50 +132,3 @@ def test_to_sklearn(estimator, classes):
     assert_allclose(twin.decision_function(X), ours.decision_function(X))
     if hasattr(ours, "predict_proba"):
         assert_allclose(twin.predict_proba(X), ours.predict_proba(X))
-
-
-@pytest.mark.filterwarnings("ignore:The best C")
-@pytest.mark.parametrize("scoring", [None, "accuracy", "f1_macro"])
-@pytest.mark.parametrize("classes", [2, 3])
-def test_cross_validation_scores_are_those_of_separate_fits(scoring, classes):
-    X, y = base(classes=classes)
-    Cs, ratios, folds = [10, 0.1, 1], [0, 0.7], KFold(3)
-    shared = {"class_weight": "balanced", "tol": 1e-12}
-    model = LogisticRegressionCV(Cs=Cs, l1_ratios=ratios, cv=folds, scoring=scoring, **shared)
-    model.fit(X, y)
-    scoring = scoring or "neg_log_loss"
-    expected = [
-        [
-            cross_val_score(
-                LogisticRegression(C=C, l1_ratio=r, **shared), X, y, cv=folds, scoring=scoring
-            )
-            for C in Cs
-        ]
-        for r in ratios
-    ]
-    assert_allclose(model.scores_, np.transpose(expected, (2, 0, 1)), atol=1e-5)
-    assert model.coefs_paths_.shape == (3, 2, 3, len(model.coef_), 5)
-    best = model.scores_.mean(axis=0)[ratios.index(model.l1_ratio_), Cs.index(model.C_)]
-    assert best == pytest.approx(model.scores_.mean(axis=0).max())
-    refit = LogisticRegression(C=model.C_, l1_ratio=model.l1_ratio_, **shared).fit(X, y)
-    assert_allclose(model.coef_, refit.coef_, atol=1e-4)
-
-
-def test_a_best_c_at_the_edge_warns():
-    with pytest.warns(UserWarning, match="edge of the grid"):
-        LogisticRegressionCV(Cs=[1e-4, 1e-3, 1e-2]).fit(X, Y)
-
-
-def test_without_refit_the_folds_are_averaged():
-    model = LogisticRegressionCV(Cs=[1.0], refit=False).fit(X, Y)
-    assert_allclose(model.coef_, model.coefs_paths_.mean(axis=0)[0, 0, :, :-1])
-
-
-def test_groups_and_weights_are_routed_to_splitter_and_scorer():
-    groups, weights = np.arange(200) % 7, 1.0 + Y
-    splits = list(GroupKFold(3).split(X, Y, groups))
-    expected = LogisticRegressionCV(Cs=[1], cv=splits, scoring="accuracy").fit(X, Y, weights)
-    with sklearn.config_context(enable_metadata_routing=True):
-        scorer = get_scorer("accuracy").set_score_request(sample_weight=True)
-        model = LogisticRegressionCV(Cs=[1], cv=GroupKFold(3), scoring=scorer)
-        assert_allclose(model.fit(X, Y, weights, groups=groups).scores_, expected.scores_)

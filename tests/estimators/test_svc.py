@@ -90,6 +90,15 @@ def test_precomputed_and_callable_kernels():
     assert_allclose(called.decision_function(X[:9]), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("unit", [1 / 300, 1e-12, 1e6])
+def test_probabilities_do_not_depend_on_the_unit_of_the_weights(unit):
+    X, y = base(300)
+    weights = 1.0 + np.arange(300) % 3
+    expected = SVC(probability=True).fit(X, y, weights).predict_proba(X)
+    scaled = SVC(C=1 / unit, probability=True).fit(X, y, weights * unit)
+    assert_allclose(scaled.predict_proba(X), expected, atol=0.01)
+
+
 def test_a_callable_kernel_may_compare_strings():
     def shared_letters(A, B):
         return np.array([[len(set(a) & set(b)) for b in B] for a in A])
