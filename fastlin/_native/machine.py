@@ -2,10 +2,12 @@
 
 import math
 import os
+import resource
 from functools import cache
 from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
+ULIMITS = {resource.RLIMIT_AS: 0, resource.RLIMIT_DATA: 5}  # -v and -d, with their fields of statm
 
 
 class TooLargeError(MemoryError, ValueError):
@@ -19,11 +21,27 @@ def usable_cores() -> int:
 
 def require_memory(needed: float, job: str) -> None:
     """Refuses a job that the operating system would kill part-way."""
-    if needed > memory_limit():
+    if needed > (limit := memory_limit()):
         raise TooLargeError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, "
-            f"but this process may use {memory_limit() / 1e9:,.1f} GB."
+            f"but this process may use {limit / 1e9:,.1f} GB."
         )
+
+
+def memory_limit() -> float:
+    """In bytes: the least that the machine, the control groups and `ulimit` allow."""
+    limit = _resident_limit()
+    for kind, field in ULIMITS.items():
+        allowed = resource.getrlimit(kind)[0]
+        if allowed != resource.RLIM_INFINITY:
+            limit = min(limit, max(allowed - _mapped_bytes(field), 0))
+    return limit
+
+
+def _mapped_bytes(field: int) -> int:
+    """Libraries and thread stacks count against `ulimit`, and can take gigabytes of it."""
+    usage = Path("/proc/self/statm")
+    return int(usage.read_text().split()[field]) * resource.getpagesize() if usage.exists() else 0
 
 
 @cache
@@ -35,8 +53,10 @@ def _cpu_quota() -> float:
 
 
 @cache
-def memory_limit() -> float:
-    limits = _cgroup_limits("memory.max") + _cgroup_limits("memory/memory.limit_in_bytes")
+def _resident_limit() -> float:
+    # Beyond memory.high a process is not killed, but slowed almost to a halt.
+    names = "memory.max", "memory.high", "memory/memory.limit_in_bytes"
+    limits = [limit for name in names for limit in _cgroup_limits(name)]
     installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return min([installed, *(limit for (limit,) in limits)])
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fastlin._native import loops
 from fastlin.data.columns import survey
-from fastlin.data.matrices import Array, Matrix, as_matrix, check_values, is_sparse
+from fastlin.data.matrices import Array, Matrix, as_floats, as_matrix, check_values, is_sparse
 
 KINDS = {
     "linear": loops.KernelKind.LINEAR,
@@ -36,7 +36,7 @@ def count_rows(items: Any) -> int:
 
 def call_kernel(kernel: Callable[[Any, Any], Any], A: Any, B: Any) -> Matrix:
     values = kernel(A, B)
-    values = as_matrix(values.toarray() if is_sparse(values) else values)
+    values = as_matrix(values.toarray() if is_sparse(values) else as_floats(values, "The kernel"))
     rows = count_rows(A), count_rows(B)
     if (values.rows, values.columns) != rows:
         raise ValueError(f"The kernel returned shape {values.source.shape} instead of {rows}.")

@@ -1,6 +1,7 @@
 """Turns what users pass as X into something that loops can read safely, in place if possible."""
 
 import sys
+from numbers import Real
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -26,15 +27,19 @@ def is_dask(X: Any) -> bool:
     return hasattr(X, "__dask_graph__") and X.__dask_graph__() is not None
 
 
-def as_floats(values: Any, name: str, compact: bool = False) -> Array:
-    """An aligned float array. With `compact`, small integers become float32, which is exact."""
-    if type(values) is np.ndarray and values.dtype in FLOATS and values.flags.aligned:
-        return values
+def refuse_dask(values: Any, name: str) -> None:
     if is_dask(values):
         raise ValueError(
             f"{name} is a Dask collection, which this model cannot use. Only LogisticRegression, "
             "SoftmaxRegression and LinearSVC(loss='squared_hinge') with an L2 penalty can."
         )
+
+
+def as_floats(values: Any, name: str, compact: bool = False) -> Array:
+    """An aligned float array. With `compact`, small integers become float32, which is exact."""
+    if type(values) is np.ndarray and values.dtype in FLOATS and values.flags.aligned:
+        return values
+    refuse_dask(values, name)
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked (missing) values.")
     dtypes = set(values.dtypes) if hasattr(values, "iloc") and values.ndim == 2 else set()
@@ -63,6 +68,8 @@ def as_matrix(X: Any, compact: bool = False) -> Matrix:
     """Checks all but finiteness, which shows in the results of the first pass over X."""
     if hasattr(X, "to_scipy_sparse") and X.ndim == 2:  # pydata's sparse arrays
         X = X.to_scipy_sparse()
+    elif hasattr(X, "iloc") and X.ndim == 2 and not is_dask(X) and _is_mostly_sparse(X):
+        X = _table_as_csc(X)
     if type(X) is np.ndarray or not is_sparse(X):
         X = as_floats(X, "X", compact)
     if X.ndim != 2:
@@ -76,6 +83,38 @@ def as_matrix(X: Any, compact: bool = False) -> Matrix:
             f"X has 0 {missing}(s) (shape={X.shape}) while a minimum of 1 is required."
         )
     return loops.Matrix(X if isinstance(X, np.ndarray) else _sound_csr(X))
+
+
+def _omits_zeros(dtype: Any) -> bool:
+    """Whether a pandas column is sparse; it may also omit NaN, or any other value."""
+    return isinstance(fill := getattr(dtype, "fill_value", None), Real | np.bool_) and fill == 0
+
+
+def _is_mostly_sparse(table: Any) -> bool:
+    """`get_dummies(sparse=True)` leaves the other columns dense, so count what is stored."""
+    if not any(map(_omits_zeros, set(table.dtypes))):
+        return False
+    columns = (column.array for _, column in table.items())
+    stored = sum(
+        column.npoints if _omits_zeros(column.dtype) else len(column) for column in columns
+    )
+    return 2 * stored < table.size
+
+
+def _table_as_csc(table: Any) -> Any:
+    from scipy.sparse import csc_matrix
+
+    values, rows = [], []
+    for _, column in table.items():
+        if _omits_zeros(column.dtype):
+            values.append(as_floats(column.array.sp_values, "X"))
+            rows.append(column.array.sp_index.to_int_index().indices)
+        else:
+            dense = as_floats(column, "X")
+            rows.append(np.flatnonzero(dense))
+            values.append(dense[rows[-1]])
+    starts = np.cumsum([0, *map(len, rows)])
+    return csc_matrix((np.concatenate(values), np.concatenate(rows), starts), table.shape)
 
 
 def _sound_csr(X: Any) -> Any:

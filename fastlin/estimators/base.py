@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastlin.data.matrices import is_dask
 from fastlin.training.fit import Fit
+from fastlin.training.labels import hardly_repeat
 from fastlin.training.settings import Budget, is_whole, require
 
 
@@ -25,7 +26,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the fitted model as one .npz file, which `fastlin.load` reads."""
         check_is_fitted(self)
-        self.model_.save(path)
+        self._current_model().save(path)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The share of rows, by weight, that are predicted right."""
@@ -63,22 +64,28 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return column_or_1d(y, warn=True)
         return y
 
-    def _adopt(self, fit: Fit[Any], n_features: int, **own: Any) -> None:
+    def _adopt(self, fit: Fit[Any], y: Any, n_features: int, **own: Any) -> None:
         """Sets all attributes in one step, so that an interrupted fit leaves the last one whole."""
         if fit.warning:
             warnings.warn(fit.warning, ConvergenceWarning, stacklevel=3)
+        classes = len(fit.model.classes)
+        if classes > 10 and not is_dask(y) and hardly_repeat(classes, rows := len(np.asarray(y))):
+            message = f"y has {classes:,} classes in {rows:,} rows. It may be continuous."
+            warnings.warn(message, stacklevel=3)
         fitted = {
             "classes_": fit.model.classes,
-            "n_features_in_": n_features,
             "objective_": fit.objective,
             "gap_": fit.gap,
             "converged_": fit.converged,
             "history_": fit.history,
             **own,
         }
+        if n_features:  # a callable kernel's input need not have any
+            fitted["n_features_in_"] = n_features
         if fit.model.feature_names is not None:
             fitted["feature_names_in_"] = fit.model.feature_names
-        kept = {name: value for name, value in vars(self).items() if name != "feature_names_in_"}
+        stale = "feature_names_in_", "n_features_in_"
+        kept = {name: value for name, value in vars(self).items() if name not in stale}
         self.__dict__ = kept | fitted
 
     def _model_for(self, X: Any) -> Any:
@@ -92,4 +99,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         unusual = len(shape) == 2 and not (plain and shape[1] == attributes.get("n_features_in_"))
         if unusual and not is_dask(X):
             validate_data(self, X, reset=False, skip_check_array=True)
+        return self._current_model()
+
+    def _current_model(self) -> Any:
         return self.model_

@@ -77,9 +77,11 @@ class LinearClassifier(Classifier):
             start = LinearModel(np.empty(0), coef.astype(float), intercept, "none")
         return train_linear(X, self._check_training_data(X, y), settings, sample_weight, start)
 
-    def _adopt_linear(self, fit: Fit[LinearModel], **own: Any) -> None:
+    def _adopt_linear(self, fit: Fit[LinearModel], y: Any, **own: Any) -> None:
         model = fit.model
-        self._adopt(fit, model.coef.shape[1], coef_=model.coef, intercept_=model.intercept, **own)
+        self._adopt(
+            fit, y, model.coef.shape[1], coef_=model.coef, intercept_=model.intercept, **own
+        )
 
     def _fill_twin(self, twin: Any) -> Any:
         """Copies the fitted attributes into one of scikit-learn's own estimators."""

@@ -87,7 +87,7 @@ class LinearSVC(LinearClassifier):
             self._budget(),
         )
         fit = self._train(X, y, settings, sample_weight)
-        self._adopt_linear(fit, n_iter_=fit.n_iter)
+        self._adopt_linear(fit, y, n_iter_=fit.n_iter)
         return self
 
     def to_sklearn(self) -> Any:

@@ -178,7 +178,7 @@ class LogisticRegression(LogisticClassifier):
         if self.penalty is None and (C not in (1, np.inf) or self.l1_ratio):
             warnings.warn("With penalty=None, C, alpha and l1_ratio are ignored.", stacklevel=2)
         fit = self._train(X, y, settings, sample_weight)
-        self._adopt_linear(fit, n_iter_=np.array([fit.n_iter], np.int32))
+        self._adopt_linear(fit, y, n_iter_=np.array([fit.n_iter], np.int32))
         return self
 
     def to_sklearn(self) -> Any:

@@ -132,6 +132,7 @@ class LogisticRegressionCV(LogisticClassifier):
             warnings.warn(message, stacklevel=2)
         self._adopt_linear(
             fit,
+            y,
             C_=C,
             l1_ratio_=l1_ratio,
             Cs_=Cs,

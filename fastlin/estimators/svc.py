@@ -50,6 +50,7 @@ class SVC(Classifier):
     C : float, default=1.0
         The bound on α; `inf` is the hard margin.
     kernel : {"linear", "poly", "rbf", "sigmoid", "precomputed"} or callable, default="rbf"
+        A callable gets X as it is given; in predictions, X and the support vectors.
     tol : float, default=1e-3
         The bound on the violation of optimality, as in LIBSVM.
     probability : bool, default=False
@@ -143,6 +144,7 @@ class SVC(Classifier):
         model.n_jobs = self.n_jobs
         self._adopt(
             fit,
+            y,
             model.n_features,
             model_=model,
             n_iter_=fit.iterations,
@@ -174,11 +176,7 @@ class SVC(Classifier):
 
     def predict(self, X: Any) -> Array:
         """The class with most votes, or the likeliest one with `probability=True`."""
-        model = self._model_for(X)
-        model.break_ties = bool(self.break_ties)
-        if len(self.classes_) == len(model.classes):  # they may have been renamed
-            model.classes = np.asarray(self.classes_)
-        return model.predict(X)
+        return self._model_for(X).predict(X)
 
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
@@ -189,6 +187,11 @@ class SVC(Classifier):
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`."""
         return self._model_for(X).predict_log_proba(X)
+
+    def _current_model(self) -> KernelModel:
+        """Since the fit, options may have been set and classes renamed."""
+        classes = np.asarray(self.classes_)
+        return self.model_.with_options(classes, bool(self.break_ties), self.n_jobs)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

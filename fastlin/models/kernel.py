@@ -1,7 +1,7 @@
 """A fitted one-vs-one kernel SVM."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -71,6 +71,17 @@ class KernelModel(Model):
             raise ValueError("This SVM was fitted without probability=True.")
         scores = self.decision_function(X)
         return scores if scores.ndim == 2 else -np.logaddexp(0, np.outer(scores, [1, -1]))
+
+    def with_options(self, classes: Array, break_ties: bool, n_jobs: int | None) -> "KernelModel":
+        """The same model, predicting under other options. It shares all that was prepared."""
+        if classes is self.classes and (break_ties, n_jobs) == (self.break_ties, self.n_jobs):
+            return self
+        if len(classes) != len(self.classes):
+            raise ValueError(f"The model has {len(self.classes)} classes, not {len(classes)}.")
+        model = replace(self, classes=classes, break_ties=break_ties, n_jobs=n_jobs)
+        prepared = "_dense_coef" if self.kernel.name == "linear" else "_expansion"
+        setattr(model, prepared, getattr(self, prepared))
+        return model
 
     @cached_property
     def coef(self) -> Any:

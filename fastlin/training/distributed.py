@@ -13,7 +13,14 @@ from fastlin.data.dask.pairing import map_labelled
 from fastlin.data.examples import Shape
 from fastlin.data.matrices import Array, as_matrix
 from fastlin.data.spread import SpreadExamples
-from fastlin.training.labels import as_labels, as_weights, class_totals, encode, weigh_classes
+from fastlin.training.labels import (
+    as_labels,
+    as_weights,
+    check_discrete,
+    class_totals,
+    encode,
+    weigh_classes,
+)
 from fastlin.training.layout import Layout
 from fastlin.training.settings import LinearSettings
 
@@ -54,6 +61,7 @@ def spread_examples(
     summaries = blocks.map(_summarise).compute()
 
     names, places = encode(np.concatenate([summary.names for summary in summaries]))
+    check_discrete(names, sum(lengths))
     totals = np.bincount(places, np.concatenate([summary.totals for summary in summaries]))
     classes, shape = weigh_classes(names, totals, settings.class_weight), _whole_shape(summaries)
     layout = Layout(classes, settings, shape.rows)

@@ -8,7 +8,7 @@ from fastlin._native import loops
 from fastlin._native.machine import require_memory
 from fastlin._native.threads import thread_count
 from fastlin.data.kernels import Kernel, KernelMatrix, call_kernel, count_rows
-from fastlin.data.matrices import Array, Matrix, as_matrix, check_values
+from fastlin.data.matrices import Array, Matrix, as_matrix, check_values, is_sparse, refuse_dask
 from fastlin.models.base import feature_names_of
 from fastlin.models.kernel import KernelModel
 from fastlin.solvers.monitor import Outcome
@@ -48,7 +48,7 @@ def train_kernel(
         n_support=np.bincount(labels.codes[support], minlength=k).astype(np.int32),
         dual_coef=dual_coef,
         intercept=np.array([pair.bias for pair in pairs]),
-        n_features=len(features) if isinstance(features, list) else features.shape[-1],
+        n_features=_width(features),
         break_ties=bool(settings.break_ties),
         calibration=np.array([pair.sigmoid for pair in pairs]) if settings.probability else None,
         feature_names=feature_names_of(X),
@@ -63,20 +63,33 @@ def train_kernel(
 
 
 def _take(features: Any, rows: Array) -> Any:
-    return [features[row] for row in rows] if isinstance(features, list) else features[rows]
+    """A copy of the rows, in the kind of container that they came in."""
+    if is_sparse(features):
+        return features.tocsr()[rows].asformat(features.format)
+    if hasattr(features, "iloc") or hasattr(features, "num_rows"):  # pandas, Arrow
+        return features.take(rows)
+    return (
+        features[rows] if hasattr(features, "shape") else [features[row] for row in rows.tolist()]
+    )
 
 
-def _is_table(X: Any) -> bool:
-    return (X.ndim if hasattr(X, "ndim") else np.array(X, object).ndim) != 1
+def _width(features: Any) -> int:
+    """0 for what has no columns, such as a list of strings."""
+    if hasattr(features, "shape"):
+        return features.shape[1] if len(features.shape) == 2 else 0
+    widths = {len(row) if isinstance(row, (list, tuple, np.ndarray)) else 0 for row in features}
+    return widths.pop() if len(widths) == 1 else 0
 
 
 def read_features(X: Any, settings: KernelSettings) -> tuple[Any, Matrix]:
     """The rows that support vectors are taken from, and the matrix that is trained on."""
     if callable(settings.kernel):
-        # A kernel may compare things that are not numbers, such as a list of strings.
-        features = as_matrix(X).source if _is_table(X) else list(X)
-        require_memory(8.0 * count_rows(features) ** 2, "A callable kernel's matrix")
-        return features, _by_columns(call_kernel(settings.kernel, features, features))
+        refuse_dask(X, "X")
+        if not count_rows(X):
+            raise ValueError("X has 0 sample(s) while a minimum of 1 is required.")
+        require_memory(8.0 * count_rows(X) ** 2, "A callable kernel's matrix")
+        # X is for the kernel alone to read: it may hold text, graphs or sets.
+        return X, _by_columns(call_kernel(settings.kernel, X, X))
     matrix = as_matrix(X)
     if settings.kernel == "precomputed" and (matrix.sparse or matrix.rows != matrix.columns):
         check_values(matrix)

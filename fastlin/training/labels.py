@@ -42,6 +42,7 @@ class Labels:
 
 def read_labels(y: Any, rows: int, sample_weight: Any, class_weight: Any) -> Labels:
     names, codes = encode(as_labels(y, rows))
+    check_discrete(names, rows)
     weights = as_weights(sample_weight, rows)
     return Labels(
         weigh_classes(names, class_totals(codes, weights, len(names)), class_weight), codes, weights
@@ -101,9 +102,32 @@ def encode(y: Array) -> tuple[Array, Array]:
             raise ValueError("Unknown label type: labels must be strings or whole numbers.")
     if names.dtype.kind == "f" and not np.isfinite(names).all():
         raise ValueError("y contains NaN or infinity.")
-    if names.dtype.kind == "f" and (names != np.floor(names)).any():
-        raise ValueError("Unknown label type: continuous. A classifier needs discrete classes.")
+    if names.dtype.kind == "f":
+        _refuse_fractions(names)
     return names, codes
+
+
+def hardly_repeat(classes: int, rows: int) -> bool:
+    """Whether labels look like measurements or names of rows, by scikit-learn's rule."""
+    return 20 < rows < 2 * classes
+
+
+def check_discrete(names: Array, rows: int) -> None:
+    """Refuses measurements that were read as text. Codes such as "250.1" pass, as they repeat."""
+    if names.dtype.kind in "OUST" and len(names) >= 1000 and hardly_repeat(len(names), rows):
+        try:
+            numbers = names.astype(float)
+        except ValueError:
+            return
+        _refuse_fractions(numbers[np.isfinite(numbers)])
+
+
+def _refuse_fractions(numbers: Array) -> None:
+    if len(fractions := numbers[numbers != np.floor(numbers)]):
+        raise ValueError(
+            "Unknown label type: continuous. y looks continuous, with values such as "
+            f"{fractions[0]:g}, but a classifier needs discrete classes."
+        )
 
 
 def _encode_values(y: Array) -> tuple[Array, Array]:

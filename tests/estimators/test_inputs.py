@@ -215,3 +215,15 @@ def test_any_array_gives_a_finite_model_or_a_value_error(estimator, values, step
         return
     causes = ("NaN", "infinity", "too large", "0 sample", "0 feature", "class", "overflow", "split")
     assert any(cause in refusal for cause in causes), refusal
+
+
+@pytest.mark.parametrize("kind", [float, np.float32, object, str])
+def test_measurements_are_not_taken_for_classes(kind):
+    X, y = np.zeros((2000, 1)), np.linspace(0, 1, 2000).astype(kind)
+    with pytest.raises(ValueError, match="looks continuous"):
+        fastlin.LogisticRegression().fit(X, y)
+
+
+def test_labels_that_hardly_repeat_get_a_warning():
+    with pytest.warns(UserWarning, match="30 classes in 40 rows"):
+        fastlin.LogisticRegression().fit(X[:40], np.arange(40) % 30)

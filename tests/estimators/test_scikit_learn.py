@@ -122,7 +122,17 @@ def test_no_penalty_says_what_it_ignores(ignored):
     assert_array_equal(model.coef_, LogisticRegression(C=np.inf).fit(X, Y).coef_)
 
 
-@pytest.mark.parametrize("estimator", LINEAR)
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        *LINEAR,
+        LogisticRegression(l1_ratio=1),
+        LogisticRegression(alpha=0),
+        LogisticRegression(solver="liblinear", intercept_scaling=0.1),
+        LogisticRegression(solver="liblinear", l1_ratio=0.5),
+        LogisticRegressionCV(alphas=[1, 2], l1_ratios=[0.5]),
+    ],
+)
 @pytest.mark.parametrize("classes", [2, 3])
 def test_to_sklearn(estimator, classes):
     X, y = base(classes=classes)
@@ -132,3 +142,17 @@ def test_to_sklearn(estimator, classes):
     assert_allclose(twin.decision_function(X), ours.decision_function(X))
     if hasattr(ours, "predict_proba"):
         assert_allclose(twin.predict_proba(X), ours.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        LogisticRegression(alpha=20),
+        LogisticRegression(C=0.05, l1_ratio=1, solver="liblinear"),
+        SoftmaxRegression(C=0.05, l1_ratio=0.5),
+    ],
+)
+def test_scikit_learn_refits_its_twin_to_the_same_model(estimator):
+    twin = clone(estimator).fit(X, Y).to_sklearn()
+    refitted = clone(twin).set_params(tol=1e-8, max_iter=10**4).fit(X, Y)
+    assert_allclose(refitted.predict_proba(X), twin.predict_proba(X), atol=2e-3)

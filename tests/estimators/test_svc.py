@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from sklearn.metrics import log_loss, recall_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MinMaxScaler
 
+import fastlin
 from fastlin import SVC, LinearSVC, load, svm_smo
 from fastlin.data.kernels import Kernel
 from tests.oracles import base, dense, dual_state, kernel_matrix, scattered
@@ -97,6 +99,45 @@ def test_probabilities_do_not_depend_on_the_unit_of_the_weights(unit):
     expected = SVC(probability=True).fit(X, y, weights).predict_proba(X)
     scaled = SVC(C=1 / unit, probability=True).fit(X, y, weights * unit)
     assert_allclose(scaled.predict_proba(X), expected, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("wrap", "unwrap"),
+    [
+        (
+            lambda X: pd.DataFrame(
+                {"text": map(str, X[:, 0]), "b": X[:, 1]}, index=-np.arange(len(X))
+            ),
+            lambda A: A[["text", "b"]].to_numpy(float),
+        ),
+        (lambda X: pd.Series(list(X)), lambda A: np.stack(A.to_list())),
+        (lambda X: [{"row": row} for row in X], lambda A: np.array([item["row"] for item in A])),
+        (
+            lambda X: X.tolist(),
+            lambda A: np.array([[row[row.index(value)] for value in row] for row in A]),
+        ),
+        (lambda X: X[:, :, None], lambda A: A[:, :, 0]),
+        (sparse.coo_array, lambda A: sparse.coo_array((A.data, A.coords), A.shape).toarray()),
+    ],
+    ids=["table", "series", "objects", "lists", "3-D", "COO"],
+)
+def test_a_callable_kernel_gets_the_data_as_given(wrap, unwrap):
+    X, y = base(60, 2, 3)
+    svc = SVC(kernel=lambda A, B: rbf_kernel(unwrap(A), unwrap(B))).fit(wrap(X), y)
+    expected = SVC(kernel=rbf_kernel).fit(X, y).decision_function(X[:7])
+    assert_allclose(svc.decision_function(wrap(X[:7])), expected)
+
+
+def test_options_set_after_the_fit_reach_predictions_and_files_but_not_the_model(tmp_path):
+    X, y = base(300, 2, 6, noise=3)
+    svc, expected = SVC().fit(X, y), SVC(break_ties=False).fit(X, y + 10).predict(X)
+    before = svc.model_.predict(X)
+    assert (before + 10 != expected).any()
+    svc.set_params(break_ties=False).classes_ = svc.classes_ + 10
+    svc.save(tmp_path / "svm.npz")
+    assert_array_equal(fastlin.load(tmp_path / "svm.npz").predict(X), expected)
+    assert_array_equal(svc.predict(X), expected)
+    assert_array_equal(svc.model_.predict(X), before)
 
 
 def test_a_callable_kernel_may_compare_strings():
