@@ -1,17 +1,22 @@
 """The command line: fastlin demo, train, predict and info."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from fastlin.cli.arguments import build_parser
+from fastlin.cli.arguments import attach_negative_values, build_parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status. Bad input gives one line on standard error."""
-    options = build_parser().parse_args(argv)
+    if argv is None:  # the process is ours
+        argv = sys.argv[1:]
+        _collect_less_garbage()
+    options = build_parser().parse_args(attach_negative_values(argv))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # labels come out as they went in, in any locale
     try:
@@ -30,6 +35,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (ValueError, ImportError) as error:
         return _fail(str(error))
     return 0
+
+
+def _collect_less_garbage() -> None:
+    """Searching pandas' and SciPy's objects for cycles, on import and at exit, takes 0.2 s."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _fail(message: str, status: int = 1) -> int:

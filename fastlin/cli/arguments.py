@@ -1,12 +1,14 @@
 """The commands, their options and their help."""
 
 import codecs
+import re
 from argparse import (
     ArgumentParser,
     ArgumentTypeError,
     BooleanOptionalAction,
     RawDescriptionHelpFormatter,
 )
+from collections.abc import Iterable
 from typing import Any, NoReturn
 
 import fastlin
@@ -32,6 +34,7 @@ The columns are encoded and scaled just as they were for training.
   fastlin predict penguins.model new_penguins.csv --proba -o probabilities.csv
 """
 DATA_HELP = "a table (.csv, .tsv, .parquet) or an svmlight/LIBSVM file; may end in .gz, .bz2 or .xz"
+DELIMITER_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
 class Parser(ArgumentParser):
@@ -40,6 +43,17 @@ class Parser(ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         self.exit(2, f"{self.prog}: {message} (see {self.prog} --help)\n")
+
+
+def attach_negative_values(words: Iterable[str]) -> list[str]:
+    """Joins --class-weight and -1=2 with an equals sign, or argparse would see two options."""
+    joined: list[str] = []
+    for word in words:
+        if joined and re.fullmatch(r"--[\w-]+", joined[-1]) and re.match(r"-\.?\d", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def build_parser() -> Parser:
@@ -72,7 +86,12 @@ def build_parser() -> Parser:
     predict.add_argument("-o", "--output", metavar="FILE", help="write here, not to the screen")
     predict.add_argument("--proba", action="store_true", help="give each class's probability")
     predict.add_argument("-q", "--quiet", action="store_true", help="show no summary")
+    predict.add_argument(
+        "--index-base", type=int, choices=[0, 1],
+        help="the svmlight index of the model's first feature (default: as in training)",
+    )  # fmt: skip
     _add_file_options(predict)
+    predict.set_defaults(jobs=None)
 
     about = "describe a model, or else this installation"
     info = commands.add_parser("info", help=about, description=about)
@@ -114,7 +133,7 @@ def _add_column_options(parser: ArgumentParser) -> None:
     add("--drop", action="append", default=[], metavar="COLUMNS",
         help="columns to ignore, separated by commas")
     add("--categorical", action="append", default=[], metavar="COLUMNS",
-        help="columns to one-hot encode although they hold digits; text columns always are")
+        help="columns to one-hot encode although they hold numbers, or differ in every row")
     add("--scale", choices=["standard", "range", "none"],
         help="standard: mean 0, variance 1 (the default for tables); range: -1 to 1; "
              "none (the default for svmlight)")
@@ -123,6 +142,8 @@ def _add_column_options(parser: ArgumentParser) -> None:
 def _add_file_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("reading a table").add_argument
     add("--header", action=BooleanOptionalAction, help="whether the first row names the columns")
+    add("--delimiter", type=delimiter, metavar="CHAR",
+        help="a character, 'tab', or 'space' for runs of spaces and tabs (default: detected)")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
     add("--skip", type=count, default=0, metavar="N", help="skip N lines, such as a title")
     add("--encoding", type=encoding, metavar="NAME", help="such as cp1252 (default: utf-8)")
@@ -152,6 +173,13 @@ def count(text: str) -> int:
     if not text.isdecimal():
         raise ArgumentTypeError(f"{text!r} is not a whole number from 0 up")
     return int(text)
+
+
+def delimiter(text: str) -> str:
+    character = DELIMITER_NAMES.get(text, text)
+    if len(character) != 1 or not character.isascii() or re.match(r'[^\W_]|["\r\n]', character):
+        raise ArgumentTypeError(f"{text!r} is not 'tab', 'space' or one ASCII sign, such as ;")
+    return character
 
 
 def encoding(name: str) -> str:

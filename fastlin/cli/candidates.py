@@ -7,7 +7,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastlin.cli.labels import UNKNOWN_LABEL, find_classes
+from fastlin.cli.labels import UNKNOWN_WORD, find_words
 from fastlin.cli.summary import listed
 from fastlin.training.settings import Budget, KernelSettings, LinearSettings
 
@@ -53,9 +53,9 @@ def class_weights(text: str | None, spellings: list[str], classes: NDArray) -> A
     weights = {}
     for item in text.split(","):
         label, _, weight = item.rpartition("=")
-        [position] = find_classes([label.strip()], spellings)
+        [position] = find_words([label.strip()], spellings)
         try:
-            if position == UNKNOWN_LABEL:
+            if position == UNKNOWN_WORD:
                 raise ValueError(f"the labels are {listed(spellings)}")
             weights[classes[position].item()] = float(weight)
         except ValueError as error:

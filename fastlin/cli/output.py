@@ -5,14 +5,20 @@ import io
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.cli.labels import NUMBER
+from fastlin.extras import import_extra
 from fastlin.models.atomic import replacing
+from fastlin.readers.files import FOREIGN_SUFFIXES, compress, format_suffix
+from fastlin.readers.tables import PARQUET_SUFFIXES
+from fastlin.readers.tables.cells import NUMBER
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+LINE_BREAKS = str.maketrans({"\n": r"\n", "\r": r"\r"})
 
 
 def check_output(path: str, inputs: list[str | None]) -> None:
@@ -25,23 +31,34 @@ def check_output(path: str, inputs: list[str | None]) -> None:
         raise ValueError(f"{path} is also an input: give -o another name")
 
 
-def write_labels(path: str | None, names: list[str], predicted: NDArray) -> None:
+def check_format(path: str) -> None:
+    """Refuses a name that promises a format that predictions are not written in."""
+    if (suffix := format_suffix(path)) in FOREIGN_SUFFIXES:
+        raise ValueError(f"{path}: fastlin writes no {suffix} files, but .csv, .tsv and .parquet")
+
+
+def write_labels(path: str | None, title: str, names: list[str], predicted: NDArray) -> None:
+    """`title` names the column of a Parquet file."""
+    if path and format_suffix(path) in PARQUET_SUFFIXES:
+        return _write_parquet(path, {title: np.array(names, object)[predicted]})
     if _delimiter(path):
         lines = [_row_of_names(path, [name]) for name in names]
     else:
-        lines = [f"{name}\n" for name in names]
-    _write(path, "".join([lines[position] for position in predicted.tolist()]))
+        lines = [f"{name.translate(LINE_BREAKS)}\n" for name in names]
+    return _write(path, "".join([lines[position] for position in predicted.tolist()]))
 
 
 def write_probabilities(path: str | None, names: list[str], probabilities: NDArray) -> None:
+    if path and format_suffix(path) in PARQUET_SUFFIXES:
+        return _write_parquet(path, dict(zip(names, probabilities.T, strict=True)))
     line = (_delimiter(path) or ",").join(["%.6g"] * len(names)) + "\n"
     rows = [line % tuple(row) for row in probabilities.tolist()]
-    _write(path, "".join([_row_of_names(path, names), *rows]))
+    return _write(path, "".join([_row_of_names(path, names), *rows]))
 
 
 def _delimiter(path: str | None) -> str | None:
     """The delimiter, if the output is a file that a spreadsheet would open."""
-    return DELIMITERS.get(Path(path or "").suffix.lower())
+    return DELIMITERS.get(format_suffix(path or ""))
 
 
 def _row_of_names(path: str | None, names: list[str]) -> str:
@@ -63,5 +80,15 @@ def _write(path: str | None, text: str) -> None:
         sys.stdout.write(text)
         sys.stdout.flush()
     else:
-        with replacing(path) as file:
-            file.write(text.encode())
+        _save(path, text.encode())
+
+
+def _write_parquet(path: str, columns: dict[str, Any]) -> None:
+    table, content = import_extra("pyarrow", "tables").table(columns), io.BytesIO()
+    import_extra("pyarrow.parquet", "tables").write_table(table, content)
+    _save(path, content.getvalue())
+
+
+def _save(path: str, content: bytes) -> None:
+    with replacing(path) as file:
+        file.write(compress(content, path))

@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from fastlin.cli.candidates import Settings
 from fastlin.cli.summary import counted
 from fastlin.training.folds import stratified_folds
-from fastlin.training.kernel import train_kernel
 from fastlin.training.linear import train_linear
 from fastlin.training.settings import KernelSettings
 
 
 def fit(X: Any, y: NDArray, settings: Settings) -> Any:
     if isinstance(settings, KernelSettings):
+        from fastlin.training.kernel import train_kernel  # linear models start sooner without it
+
         return train_kernel(X, y, settings)
     return train_linear(X, y, settings)
 

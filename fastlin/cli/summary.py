@@ -4,11 +4,13 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TextIO
 
+import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.cli.labels import NO_LABEL, UNKNOWN_LABEL, class_names
+from fastlin.cli.labels import MISSING_WORD, UNKNOWN_WORD, class_names, resemblance, true_classes
 from fastlin.models.linear import LinearModel
 from fastlin.models.loading import AnyModel
+from fastlin.readers.tables import Words
 
 
 def show(lines: Iterable[tuple[str, str]], file: TextIO | None = None) -> None:
@@ -30,11 +32,14 @@ def describe_classes(model: AnyModel) -> str:
     return f"{len(model.classes)}: {listed(class_names(model))}"
 
 
-def describe_accuracy(predicted: NDArray, truth: NDArray) -> str:
-    right, total = (predicted == truth).sum(), (truth != NO_LABEL).sum()
+def describe_accuracy(predicted: NDArray, labels: Words, model: AnyModel) -> str:
+    truth = true_classes(labels, model)
+    right, total = (predicted == truth).sum(), (truth != MISSING_WORD).sum()
     text = f"{100 * right / total:.6g}% ({right:,} of {total:,})"
-    if unknown := (truth == UNKNOWN_LABEL).sum():
-        text += f"; {counted(unknown, 'row')} with a label that training never saw"
+    if len(unknown := labels.codes[truth == UNKNOWN_WORD]):
+        words = [labels.distinct[code] for code in np.unique(unknown)]
+        _, example = resemblance(words, class_names(model))
+        text += f"; {counted(len(unknown), 'row')} with a label that training never saw ({example})"
     return text
 
 

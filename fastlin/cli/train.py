@@ -11,17 +11,20 @@ import numpy as np
 
 from fastlin.cli import summary
 from fastlin.cli.candidates import candidate_settings, class_weights
-from fastlin.cli.datasets import Dataset, read_for_model, read_for_training
-from fastlin.cli.labels import class_values, look_alikes, predicted_classes, true_classes
+from fastlin.cli.dataset import Dataset
+from fastlin.cli.labels import class_values, look_alikes, predicted_classes
 from fastlin.cli.output import check_output
+from fastlin.cli.reading import read_for_model, read_for_training
 from fastlin.cli.selection import fit, select
 from fastlin.cli.summary import counted
 from fastlin.data.matrices import as_matrix, check_values
 from fastlin.models.columns import Columns, Scaling
 from fastlin.models.loading import AnyModel
 from fastlin.readers.tables import Words
+from fastlin.readers.tables.cells import is_number, to_number
 
 SCALINGS = {"standard": "scaled to variance 1", "range": "scaled to the range -1 to 1"}
+MOST_FRACTIONAL_CLASSES = 100
 
 
 def run(options: Namespace) -> None:
@@ -63,25 +66,37 @@ def run(options: Namespace) -> None:
     model.save(options.output)
     if not options.quiet:
         summary.show([*lines, ("Saved", options.output)])
-    summary.show(("Warning", warning) for warning in _spelling_warnings(data, labels))
+    summary.show(("Warning", warning) for warning in _warnings(data, labels))
     if result.warning:
         summary.show([("Warning", result.warning)])
 
 
 def _usable_labels(data: Dataset, path: str) -> Words:
-    labels, (n_rows, n_features) = data.labels, data.X.shape
+    labels = data.labels
     if labels is None or not labels.distinct:
         raise ValueError(f"{path} has no labels")
     if len(labels.distinct) == 1:
         raise ValueError(f"{path} has only one class, {labels.distinct[0]!r}; training needs two")
-    if len(labels.distinct) > max(30, n_rows / 2):
-        raise ValueError(
-            f"{path} has {len(labels.distinct):,} different labels in {n_rows:,} rows: "
-            "those look like measurements or names, and fastlin predicts classes"
-        )
-    if n_features == 0:
-        raise ValueError(f"{path} has no features")
+    if not data.labels_are_classes:
+        _refuse_measurements(labels, data, path)
+    if data.X.shape[1] == 0:
+        raise ValueError(f"{path} has no features" + "".join(f"; {note}" for note in data.notes))
     return labels
+
+
+def _refuse_measurements(labels: Words, data: Dataset, path: str) -> None:
+    numbers = [word.replace(",", ".") for word in labels.distinct if is_number(word)]
+    n_fractional = sum(not to_number(word, ".").is_integer() for word in numbers)
+    n_rows, n_labels = len(labels.codes), len(labels.distinct)
+    if n_fractional > MOST_FRACTIONAL_CLASSES or n_labels > max(30, n_rows / 2):
+        look = "the label looks continuous" if n_fractional else "they look like counts or names"
+        way_out = (
+            ". If they are classes, give the label to --categorical too" if data.layout else ""
+        )
+        raise ValueError(
+            f"{path} has {n_labels:,} different labels in {n_rows:,} rows: "
+            f"{look}, and fastlin predicts classes{way_out}"
+        )
 
 
 def _learn_scaling(data: Dataset, method: Any) -> Scaling | None:
@@ -105,12 +120,10 @@ def _describe_data(data: Dataset, method: str) -> Iterator[tuple[str, str]]:
         yield "", f"numbers {SCALINGS[method]}"
 
 
-def _spelling_warnings(data: Dataset, labels: Words) -> Iterator[str]:
+def _warnings(data: Dataset, labels: Words) -> Iterator[str]:
     if pair := look_alikes(labels.distinct):
         yield f"the labels {pair[0]!a} and {pair[1]!a} look alike, but are two classes"
-    for name, levels in data.layout.categories.items() if data.layout else ():
-        if pair := look_alikes(levels):
-            yield f"{pair[0]!a} and {pair[1]!a} in {name} look alike, but are two categories"
+    yield from data.warnings
 
 
 def _describe_fit(result: Any, seconds: float) -> str:
@@ -124,9 +137,9 @@ def _test(model: AnyModel, options: Namespace) -> Iterator[tuple[str, str]]:
     if test.labels is None:
         raise ValueError(f"{options.test} has no labels to test against")
     yield "Test", f"{_accuracy(model, test.X, test.labels)} on {options.test}"
-    for note in test.notes:
+    for note in [*test.notes, *test.warnings]:
         yield "", note
 
 
 def _accuracy(model: AnyModel, X: Any, labels: Words) -> str:
-    return summary.describe_accuracy(predicted_classes(model, X), true_classes(labels, model))
+    return summary.describe_accuracy(predicted_classes(model, X), labels, model)

@@ -2,9 +2,10 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import IO, TYPE_CHECKING, Literal
+from os import PathLike
+from typing import IO, TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -53,29 +54,35 @@ class SvmlightFile:
 
 
 def read_svmlight(
-    path: FilePath,
-    *,
+    path: FilePath | Iterable[FilePath],
+    *more_paths: FilePath,
     n_features: int | None = None,
     zero_based: bool | Literal["auto"] = "auto",
     dtype: DTypeLike = np.float64,
     n_jobs: int | None = None,
-) -> tuple["csr_array", NDArray]:
-    """Reads an svmlight or LIBSVM file, plain or compressed (.gz, .bz2, .xz).
+) -> tuple[Any, ...]:
+    """Reads svmlight or LIBSVM files, plain or compressed (.gz, .bz2, .xz).
 
-    Returns X in CSR form and the labels y, which are NaN if the file has none. With
-    `zero_based="auto"`, indices count from 0 if 0 occurs, else from 1. Give `zero_based` and
-    `n_features` to read a test file with the columns of its training file.
+    Returns X in CSR form and the labels y, which are NaN if the file has none. Several paths, or
+    a list of them, give X and y of one after the other, all with the same columns. With
+    `zero_based="auto"`, indices count from 0 if 0 occurs in any of the files, else from 1.
     """
     if zero_based not in ("auto", True, False):
         raise ValueError(f'zero_based must be True, False or "auto", not {zero_based!r}')
-    file = parse_svmlight(path, n_jobs)
-    index_base = file.index_base if zero_based == "auto" else int(not zero_based)
-    if file.index_base < index_base:
-        raise ValueError(f"{path} holds index 0, but zero_based is False")
-    width = file.width(index_base)
-    if n_features is not None and n_features < width:
-        raise ValueError(f"{path} has {width} features, but n_features is {n_features}")
-    return file.matrix(index_base, n_features or width).astype(dtype, copy=False), file.labels
+    paths = [*([path] if isinstance(path, str | PathLike) else path), *more_paths]
+    files = [parse_svmlight(path, n_jobs) for path in paths]
+    lowest = min((file.index_base for file in files), default=1)
+    index_base = lowest if zero_based == "auto" else int(not zero_based)
+    widths = [file.width(index_base) for file in files]
+    arrays = []
+    for name, file, width in zip(paths, files, widths, strict=True):
+        if file.index_base < index_base:
+            raise ValueError(f"{name} holds index 0, but zero_based is False")
+        if n_features is not None and n_features < width:
+            raise ValueError(f"{name} has {width} features, but n_features is {n_features}")
+        X = file.matrix(index_base, n_features or max(widths))
+        arrays += [X.astype(dtype, copy=False), file.labels]
+    return tuple(arrays)
 
 
 def parse_svmlight(path: FilePath, n_jobs: int | None = None) -> SvmlightFile:

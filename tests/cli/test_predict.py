@@ -1,3 +1,4 @@
+import gzip
 import io
 import subprocess
 import sys
@@ -143,3 +144,105 @@ def test_a_closed_pipe_is_no_error_to_report(run, iris):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("name", ["new.csv", "new.parquet"])
+@pytest.mark.parametrize("columns", [["a", "b"], ["a"]])
+def test_a_row_without_values_gets_its_line(run, name, columns):
+    pd.DataFrame({"a": [0, 1, 5], "b": [0, 1, 5], "y": list("uuv")})[[*columns, "y"]].to_csv(
+        "t.csv", index=False
+    )
+    run("train t.csv --label y -C 100 -o m")
+    new = pd.DataFrame(dict.fromkeys(columns, (None, 9, None, 9, None)))
+    new.to_csv(name, index=False) if name == "new.csv" else new.to_parquet(name)
+    result = run(f"predict m {name}")
+    assert result.out.split() == list("uvuvu")
+    assert "3 rows without any value" in result.err
+
+
+def test_an_empty_line_is_a_row_only_in_a_single_column(run):
+    Path("t.csv").write_text("a,y\n0,u\n\n1,u\n5,v\n")
+    run("train t.csv --label y -C 100 -o m")
+    assert run("predict m t.csv").out.split() == list("uuv")
+    Path("new.csv").write_text("a\n9\n\n9\n\n\n")
+    assert run("predict m new.csv").out.split() == list("vuv")
+
+
+def test_a_first_row_with_a_gap_is_no_header_for_a_model_from_python(refusal, iris):
+    fastlin.LogisticRegression().fit(*iris).save("m")
+    Path("t.csv").write_text("1,NA,3,4\n1,2,3,4\n")
+    assert "--no-header" in refusal("predict m t.csv")
+
+
+def test_a_label_with_a_line_break_takes_one_line(run):
+    Path("t.csv").write_text('x,y\n0,"a\nb"\n1,c\n')
+    run("train t.csv --label y -o m")
+    assert run("predict m t.csv").out == "a\\nb\nc\n"
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [("2", "2.0"), ("2.0", "2"), ("true", "TRUE"), ("é", "e\N{COMBINING ACUTE ACCENT}")],
+)
+def test_a_category_is_found_by_its_value(run, trained, given):
+    Path("t.csv").write_text(f"c,y\n{trained},{trained}\n7,7\n7,7\n", "utf-8")
+    run("train t.csv --label y --categorical c -C 100 -o m")
+    Path("new.csv").write_text(f"c,y\n{given},{given}\n", "utf-8")
+    result = run("predict m new.csv")
+    assert result.out == f"{trained}\n"
+    assert "100%" in result.err
+
+
+def test_long_keys_that_round_to_one_float_stay_apart(run):
+    Path("t.csv").write_text(f"c,y\n{2**60},a\n7,b\n")
+    run("train t.csv --label y --categorical c -o m")
+    Path("new.csv").write_text(f"c\n{2**60 + 1}\n")
+    assert "1 text cell not seen" in run("predict m new.csv").err
+
+
+@pytest.mark.parametrize(
+    ("origins", "warning"),
+    [
+        (["Chile", "CHILE."], "origin has 'CHILE.', where training has 'Chile'"),
+        (["CL", "PE"], "none of the values of origin was seen in training"),
+    ],
+)
+def test_categories_that_are_spelled_anew_get_a_warning(run, fruit, origins, warning):
+    run("train fruit.csv --label kind -o m")
+    fruit[:2].assign(origin=origins).to_csv("new.csv", index=False)
+    assert warning in run("predict m new.csv -q").err
+
+
+@pytest.mark.parametrize("spelling", ["pear.", "PEAR"])
+def test_a_label_that_is_spelled_anew_is_named_beside_the_old(run, fruit, spelling):
+    run("train fruit.csv --label kind -o m")
+    fruit.replace({"pear": spelling, "apple": "Berry"}).to_csv("new.csv", index=False)
+    expected = f"{spelling!r}, where training has 'pear'"
+    assert expected in run("predict m new.csv").err
+    assert expected in run("train fruit.csv --label kind --test new.csv -o m").err
+
+
+def test_the_output_has_the_format_that_its_name_promises(run, fruit):
+    run("train fruit.csv --label kind -o m")
+    labels, probabilities = (run(f"predict m fruit.csv {option}").out for option in ("", "--proba"))
+    run("predict m fruit.csv -o out.parquet")
+    assert pd.read_parquet("out.parquet").to_dict("list") == {"kind": labels.split()}
+    run("predict m fruit.csv --proba -o out.parquet")
+    expected = pd.read_csv(io.StringIO(probabilities))
+    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet"), expected, rtol=1e-5)
+    run("predict m fruit.csv --proba -o out.csv.gz")
+    assert gzip.decompress(Path("out.csv.gz").read_bytes()).decode() == probabilities
+    assert "writes no .xlsx" in run("predict m fruit.csv -o out.xlsx", status=1).err
+    assert not Path("out.xlsx").exists()
+
+
+def test_the_index_base_can_be_set_for_a_model_from_python(run):
+    fastlin.LogisticRegression(C=100).fit(np.eye(3), list("abc")).save("m")
+    Path("test").write_text("1:1\n2:1\n")
+    guessed = run("predict m test -q")
+    assert guessed.out.split() == ["a", "b"]
+    assert "--index-base" in guessed.err
+    told = run("predict m test -q --index-base 0")
+    assert (told.out.split(), told.err) == (["b", "c"], "")
+    Path("test").write_text("1:1\n3:1\n")
+    assert run("predict m test -q").err == ""

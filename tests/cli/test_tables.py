@@ -1,8 +1,8 @@
 import csv
+import subprocess
 import sys
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -58,6 +58,16 @@ def test_a_table_is_filled_encoded_and_scaled_as_pandas_would(run, fruit):
         ("a.csv", {"index": True}, "--drop 1"),
         ("a.tsv", {"sep": "\t"}, ""),
         ("a.txt", {"sep": "|"}, ""),
+        ("a.txt", {"sep": " ", "na_rep": "NA"}, ""),
+        ("a.csv", {"sep": " ", "na_rep": "NA"}, "--delimiter space"),
+        ("a.csv", {"sep": ":"}, "--delimiter :"),
+        ("a.csv", {"sep": "\t"}, "--delimiter tab"),
+        ("a.csv", {"sep": "\t"}, ""),
+        ("a.tsv", {}, ""),
+        ("a.csv", {"decimal": ","}, "--decimal ,"),
+        ("a.csv", {"lineterminator": "\r"}, ""),
+        ("a.csv", {"encoding": "utf-16"}, "--encoding utf-16"),
+        ("a.csv", {"index": True, "index_label": "Unnamed: 0"}, ""),
         ("a.csv.gz", {}, ""),
         ("f[r]*.csv", {}, ""),
     ],
@@ -73,6 +83,10 @@ def test_ways_of_saving(assert_trains_as_the_clean_file, fruit, name, saving, op
         ("\n", "\n\n,,,\n", ""),
         ("\n", ",,\n", ""),
         (",\n", "\n", ""),
+        ("\n", "\n \t\n", ""),
+        ("weight,", "sep=,\nweight,", ""),
+        ("weight,", "\n,,,\nweight,", ""),
+        (',"Spain', ', "Spain', ""),
         (",Chile,", ", Chile ,", ""),
         (",-", ",\N{MINUS SIGN}", ""),
         ("weight,", "Harvest, 2024\n\nweight,", "--skip 1"),
@@ -83,8 +97,8 @@ def test_ways_of_typing(assert_trains_as_the_clean_file, old, new, options):
     assert_trains_as_the_clean_file(f"fruit.csv {options}")
 
 
-def test_parquet(assert_trains_as_the_clean_file):
-    duckdb.connect().execute("COPY (FROM 'fruit.csv') TO 'f[r]uit.parquet'")
+def test_parquet(assert_trains_as_the_clean_file, fruit):
+    fruit.to_parquet("f[r]uit.parquet")
     assert_trains_as_the_clean_file("f[r]uit.parquet")
 
 
@@ -95,6 +109,7 @@ def test_parquet(assert_trains_as_the_clean_file):
         ({"encoding": "cp1252"}, "--encoding"),
         ({"encoding": "utf-16"}, "--encoding"),
         ({"header": False}, "--no-header"),
+        ({"sep": ":"}, "--delimiter"),
         ({"index": True}, "--drop 1"),
         ({"header": ["a", "a", "kind", "b"]}, "several columns named 'a'"),
     ],
@@ -109,7 +124,7 @@ def test_a_title_is_named_as_a_cause(refusal, fruit):
     assert "--skip" in refusal(TRAIN)
 
 
-@pytest.mark.parametrize("cell", ["heavy", "12 g", "1_0", "inf", "1e999", "?", "1,234.5"])
+@pytest.mark.parametrize("cell", ["heavy", "12 g", "1_0", "inf", "1e999", "+-1", "True", "1,234.5"])
 def test_a_cell_that_is_no_number_is_located(refusal, fruit, cell):
     fruit.astype(object).assign(weight=lambda t: t.weight.mask(t.index == 20, cell)).to_csv(
         "fruit.csv", index=False
@@ -169,7 +184,9 @@ def test_drop_and_categorical(run):
 
 def test_many_categories_stay_sparse(run):
     x = np.arange(2000)
-    pd.DataFrame({"x": x, "name": [f"n{i}" for i in x], "y": x > 900}).to_csv("t.csv", index=False)
+    pd.DataFrame({"x": x, "name": [f"n{i // 2}" for i in x], "y": x > 900}).to_csv(
+        "t.csv", index=False
+    )
     run("train t.csv --label y --model svm -o m")
     vectors = fastlin.load("m").support_vectors
     assert vectors.nnz == 2 * vectors.shape[0]
@@ -187,6 +204,7 @@ def test_many_categories_stay_sparse(run):
         ("t.csv", 'x,y\n1,"a\n2,b\n', "--label y", "unclosed quote"),
         ("t.csv", "x,y\n1,a\n2,a\0\n", "--label y", "t.csv, row 3 holds a NUL"),
         ("t.csv.gz", "x,y\n", "--label y", "t.csv.gz is damaged"),
+        ("t.xlsx", "PK", "--label y", "reads no .xlsx files"),
         ("t.parquet", "x,y\n", "--label y", "t.parquet cannot be read"),
     ],
 )
@@ -196,11 +214,48 @@ def test_unusable_tables_are_refused(refusal, name, content, options, message):
 
 
 def test_a_missing_extra_gives_the_install_command(refusal, fruit, monkeypatch):
-    monkeypatch.setitem(sys.modules, "duckdb", None)
-    assert "pip install duckdb fsspec" in refusal(TRAIN)
+    monkeypatch.setitem(sys.modules, "pandas", None)
+    assert "pip install 'pandas>=3.1' pyarrow" in refusal(TRAIN)
 
 
 def test_penguins_just_work(run, shared):
     report = run(f"train '{shared}/data/text/penguins.csv' --label species -o m").err
     for fact in ["344 rows", "island (3), sex (2)", "8 missing numbers", "Adelie, Chinstrap"]:
         assert fact in report
+
+
+def test_a_table_may_come_through_a_pipe(fruit):
+    command = [sys.executable, "-m", "fastlin", "train", "/dev/stdin", "--label", "kind", "-o", "m"]
+    result = subprocess.run(command, input=Path("fruit.csv").read_bytes(), capture_output=True)
+    assert b"59 rows, 5 features" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "0.5,3,no\n1.5,2,yes\n0.1,4,no",
+        "0.5,3,rare\n1.5,2,yes\n0.1,4,no",
+        "?,7,no\n1.5,2,yes\n0.1,4,no",
+        "red,big,no\nred,small,yes\nblue,big,no",
+    ],
+)
+def test_a_first_row_of_data_is_not_taken_for_a_header(run, refusal, rows):
+    Path("t.csv").write_text(rows)
+    assert "--no-header" in refusal("train t.csv --label 3")
+    assert "2 rows" in run("train t.csv --label 3 --header -o m").err
+
+
+@pytest.mark.parametrize("header", ["0,1,y", "2019,2020,y", "400.5,401.5,y", "a,b,no"])
+def test_odd_names_are_still_a_header(run, header):
+    Path("t.csv").write_text(f"{header}\n-1,2,yes\n3,0,no\n")
+    assert "2 rows" in run("train t.csv --label 3 -o m").err
+
+
+def test_one_long_row_without_a_header_is_located(refusal):
+    Path("t.csv").write_text("a,1\nb,2\n" * 10 + "a,1,5\n")
+    assert "row 21, column '3'" in refusal("train t.csv --no-header --label 1")
+
+
+def test_a_row_of_totals_gets_a_warning(run):
+    Path("t.csv").write_text("shop,x,y\nA,1,0\nB,2,1\nA,3,1\nTotal,6,2\n")
+    assert "the last row says 'Total'" in run("train t.csv --label y -q -o m").err

@@ -89,7 +89,9 @@ def test_wrong_options_are_refused(refusal, iris, options, message):
     assert message in refusal(f"train iris.svm {options}")
 
 
-@pytest.mark.parametrize("options", ["-C much", "--model tree", "--skip -1", "--encoding hex"])
+@pytest.mark.parametrize(
+    "options", ["-C much", "--model tree", "--skip -1", "--encoding hex", "--delimiter ab"]
+)
 def test_wrong_usage_is_refused(refusal, options):
     assert "--help" in refusal(f"train data {options}", status=2)
 
@@ -121,6 +123,34 @@ def test_the_commands_import_nothing_heavy(iris):
     script = (
         "import sys; from fastlin.cli import main\n"
         "assert main('train iris.svm -o m'.split()) == main('predict m iris.svm'.split()) == 0\n"
-        "assert not {'sklearn', 'duckdb', 'matplotlib', 'pandas'} & sys.modules.keys()"
+        "assert not {'sklearn', 'pyarrow', 'matplotlib', 'pandas'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_negative_label_may_start_the_class_weights(run):
+    Path("data").write_text("+1 1:1\n-1 1:-1\n+1 1:-2\n")
+    run("train data --class-weight -1=2,+1=1 -o m")
+    X, y = fastlin.read_svmlight("data")
+    expected = fastlin.LogisticRegression(class_weight={-1: 2, 1: 1}).fit(X, y)
+    assert_allclose(fastlin.load("m").intercept, expected.intercept_, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("line", "options"),
+    [
+        ("{} 1:1", ""),
+        ("1,{}", "--no-header --label 2"),
+        ("1;{}", "--no-header --label 2 --decimal ,"),
+    ],
+)
+def test_a_continuous_label_is_called_so(refusal, line, options):
+    text = "".join(line.format(i % 2000 / 8) + "\n" for i in range(10_000))
+    Path("data").write_text(text.replace(".", ",") if "decimal" in options else text)
+    assert "looks continuous" in refusal(f"train data {options}")
+
+
+def test_fractional_labels_are_classes_if_few_or_if_declared(run):
+    Path("t.csv").write_text("".join(f"{i},{i % 10 / 2},{i % 150}.1\n" for i in range(600)))
+    assert "Classes   10:" in run("train t.csv --no-header --label 2 -o m").err
+    assert "Classes   150:" in run("train t.csv --no-header --label 3 --categorical 3 -o m").err

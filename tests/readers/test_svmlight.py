@@ -134,3 +134,12 @@ def test_real_files_read_as_in_scikit_learn(shared, name):
     expected_X, expected_y = load_svmlight_file(shared / "data/text" / name)
     assert_array_equal(X.toarray(), expected_X.toarray())
     assert_array_equal(y, expected_y)
+
+
+def test_several_files_share_their_base_and_width(write):
+    train, test = write(b"1 0:1 2:7\n", "train"), write(b"-1 1:5\n", "test")
+    for X, y, X_test, y_test in (read_svmlight(train, test), read_svmlight([train, str(test)])):
+        assert (X.toarray().tolist(), y.tolist()) == ([[1, 0, 7]], [1])
+        assert (X_test.toarray().tolist(), y_test.tolist()) == ([[0, 5, 0]], [-1])
+    with pytest.raises(ValueError, match="train holds index 0"):
+        read_svmlight(test, train, zero_based=False)

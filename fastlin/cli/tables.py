@@ -1,0 +1,142 @@
+"""Reads a table for training, or with the columns of a trained model."""
+
+from argparse import Namespace
+
+import numpy as np
+
+from fastlin._native.threads import thread_count
+from fastlin.cli.dataset import Dataset
+from fastlin.cli.doubts import doubts_in_predicting, doubts_in_training
+from fastlin.cli.encoding import encode
+from fastlin.cli.faults import refuse_overflow, refuse_strays
+from fastlin.cli.layout import learn_layout
+from fastlin.cli.names import ColumnNames
+from fastlin.cli.summary import counted
+from fastlin.models.columns import TableLayout
+from fastlin.models.loading import AnyModel
+from fastlin.readers.tables import Heading, Table, TableFile, TextFormat, Words, open_table
+from fastlin.readers.tables.cells import is_gap, is_number, to_number
+
+
+def training_table(path: str, options: Namespace) -> Dataset:
+    file = _open(path, options, header=True, decimal=".")
+    names = ColumnNames(file.heading)
+    chosen = names.choose([] if options.label is None else [options.label])
+    if len(chosen) != 1:
+        raise ValueError(f"{path}: name one column to predict with --label. {names.advice()}")
+    [label] = chosen
+    dropped, categorical = set(names.choose(options.drop)), set(names.choose(options.categorical))
+    table = file.read({label, *categorical}, thread_count(options.jobs))
+    refuse_strays(table, names, {}, [label], training=False)
+    if options.header is None and _header_is_data(table, options.label.isdecimal()):
+        raise _header_in_doubt(path, "looks like the other rows")
+
+    labels = table.words(label)
+    labelled = labels.codes >= 0
+    layout, left_out = learn_layout(table, names, label, dropped, categorical, labelled)
+    X, filled = encode(table, names, layout, labelled)
+    notes = left_out + filled
+    if n_skipped := int((~table.is_blank(np.flatnonzero(~labelled))).sum()):
+        notes.append(f"{counted(n_skipped, 'row')} skipped for lack of a label")
+    labels = Words(labels.distinct, labels.codes[labelled])
+    warnings = list(doubts_in_training(table, layout, label))
+    return Dataset(X, labels, notes, warnings, layout, labels_are_classes=label in categorical)
+
+
+def table_for_model(path: str, model: AnyModel, options: Namespace) -> Dataset:
+    layout = model.columns.table if model.columns else _plain_layout(model)
+    file = _open(path, options, layout.header or not model.columns, layout.decimal)
+    heading = file.heading
+    by_name = heading.names is not None and layout.header
+    if not by_name and options.header is None and _holds_no_words(heading):
+        raise _header_in_doubt(path, "holds only numbers and gaps")
+    names = ColumnNames(heading, None if by_name else _names_by_position(heading, layout))
+    label = [names.position(layout.label)] if layout.label and names.find(layout.label) else []
+    table = file.read({*label, *map(names.position, layout.categories)}, thread_count(options.jobs))
+
+    known = set(layout.names)
+    allowed = {position for position in heading.unnamed if names.all[position] in known}
+    refuse_overflow(table, names, allowed, training=False)
+    X, notes = encode(table, names, layout, np.ones(table.n_rows, bool))
+    if n_blank := int(table.is_blank(np.arange(table.n_rows)).sum()):
+        notes.append(f"{counted(n_blank, 'row')} without any value, predicted all the same")
+    labels = table.words(label[0]) if label else None
+    warnings = list(doubts_in_predicting(table, names, layout))
+    return Dataset(X, labels if labels and labels.distinct else None, notes, warnings)
+
+
+def _open(path: str, options: Namespace, header: bool, decimal: str) -> TableFile:
+    """`header` and `decimal` hold unless the options say otherwise."""
+    form = TextFormat(
+        header if options.header is None else options.header,
+        options.delimiter,
+        options.decimal or decimal,
+        options.encoding or TextFormat.encoding,
+        options.skip,
+    )
+    file = open_table(path, form)
+    names = None if file.heading.typed else file.heading.names
+    if options.header is None and names and all(map(is_number, names)):
+        raise _header_in_doubt(path, "holds only numbers")
+    return file
+
+
+def _header_in_doubt(path: str, reason: str) -> ValueError:
+    return ValueError(
+        f"{path}, row 1 {reason}: give --no-header if it is data, or --header if they are names"
+    )
+
+
+def _holds_no_words(heading: Heading) -> bool:
+    names = [] if heading.typed else heading.names or []
+    return bool(names) and all(is_number(name) or is_gap(name) for name in names)
+
+
+def _header_is_data(table: Table, label_by_number: bool) -> bool:
+    """Whether the names of the columns would pass for their cells.
+
+    Numbers alone prove nothing, as years and wavelengths name columns.
+    """
+    names = table.heading.names
+    if names is None or table.heading.typed:
+        return False
+    numeric = [position for position in range(len(names)) if not table.is_text(position)]
+    if not all(is_number(names[position]) or is_gap(names[position]) for position in numeric):
+        return False
+    textual = [i for i, name in enumerate(names) if name and table.is_text(i)]
+    n_recurring = sum(names[position] in table.words(position).distinct for position in textual)
+    numeric = [position for position in numeric if is_number(names[position])]
+    if not numeric:
+        return n_recurring > len(textual) / 2
+    if n_recurring:
+        return True
+    # The first row may still be the only one of its class.
+    if not label_by_number or all(names[position].isdecimal() for position in numeric):
+        return False
+    first = [to_number(names[position], table.decimal) for position in numeric]
+    others = table.numbers(numeric)
+    return ((others <= first).any(axis=0) & (others >= first).any(axis=0)).mean() >= 0.5
+
+
+def _plain_layout(model: AnyModel) -> TableLayout:
+    """A model saved from Python takes numbers only: by name if it has names, else in order."""
+    if model.feature_names is None:
+        names = [str(position + 1) for position in range(model.n_features)]
+    else:
+        names = list(model.feature_names)
+    by_name = model.feature_names is not None
+    return TableLayout(names, None, dict.fromkeys(names, np.nan), {}, header=by_name)
+
+
+def _names_by_position(heading: Heading, layout: TableLayout) -> list[str]:
+    """The training table's columns, with or without the label, and perhaps around an index."""
+    unlabelled = [name for name in layout.names if name != layout.label]
+    width = heading.width - len(heading.index)
+    for names in (layout.names, unlabelled):
+        if len(names) == width:
+            rest = iter(names)
+            return ["(index)" if i in heading.index else next(rest) for i in range(heading.width)]
+    raise ValueError(
+        f"{heading.path} has {counted(width, 'column')}, but the model takes "
+        f"{len(unlabelled)} in order" + (", or one more with the label" if layout.label else "")
+    )
