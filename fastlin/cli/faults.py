@@ -72,6 +72,8 @@ def refuse_overflow(
                 else "the header has no name for this cell. Correct the row or the header"
             )
             way_out = f", or give --drop {position + 1}" if training else ""
+            if table.heading.names and len(table.heading.unnamed) >= table.heading.width / 2:
+                way_out += ". If the first row is a title, give --skip 1"
             raise ValueError(f"{names.path}, {where}: {fault}{way_out}")
 
 

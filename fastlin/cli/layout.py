@@ -42,10 +42,10 @@ def learn_layout(
         if position not in categorical and not table.is_text(position):
             numeric.append(position)
             continue
-        counts, declared_text = table.words(position).counts(rows), position in table.heading.text
-        kind = (
-            Kind.CATEGORIES if position in categorical else _kind(counts, rows.sum(), declared_text)
-        )
+        counts = table.words(position).counts(rows)
+        kind = Kind.CATEGORIES
+        if position not in categorical:
+            kind = _kind(counts, rows.sum(), declared_text=position in table.heading.text)
         if kind is Kind.NUMBERS:
             numeric.append(position)
         elif kind is Kind.IDENTIFIERS:

@@ -9,6 +9,7 @@ from fastlin.cli.dataset import Dataset
 from fastlin.cli.doubts import doubts_in_predicting, doubts_in_training
 from fastlin.cli.encoding import encode
 from fastlin.cli.faults import refuse_overflow, refuse_strays
+from fastlin.cli.labels import class_names
 from fastlin.cli.layout import learn_layout
 from fastlin.cli.names import ColumnNames
 from fastlin.cli.summary import counted
@@ -31,7 +32,7 @@ def training_table(path: str, options: Namespace) -> Dataset:
     if options.header is None and _header_is_data(table, options.label.isdecimal()):
         raise _header_in_doubt(path, "looks like the other rows")
 
-    labels = table.words(label)
+    labels = table.words(label) if label in categorical else _without_gaps(table.words(label))
     labelled = labels.codes >= 0
     layout, left_out = learn_layout(table, names, label, dropped, categorical, labelled)
     X, filled = encode(table, names, layout, labelled)
@@ -61,8 +62,19 @@ def table_for_model(path: str, model: AnyModel, options: Namespace) -> Dataset:
     if n_blank := int(table.is_blank(np.arange(table.n_rows)).sum()):
         notes.append(f"{counted(n_blank, 'row')} without any value, predicted all the same")
     labels = table.words(label[0]) if label else None
+    if labels and not any(map(is_gap, class_names(model))):
+        labels = _without_gaps(labels)
     warnings = list(doubts_in_predicting(table, names, layout))
     return Dataset(X, labels if labels and labels.distinct else None, notes, warnings)
+
+
+def _without_gaps(labels: Words) -> Words:
+    """Among labels that are numbers, as in any column of numbers, "NULL" and "?" are missing."""
+    kept = [word for word in labels.distinct if not is_gap(word)]
+    if not all(map(is_number, kept)):
+        return labels
+    ranks = {word: rank for rank, word in enumerate(kept)}
+    return Words(kept, np.array([*(ranks.get(w, -1) for w in labels.distinct), -1])[labels.codes])
 
 
 def _open(path: str, options: Namespace, header: bool, decimal: str) -> TableFile:

@@ -259,3 +259,17 @@ def test_one_long_row_without_a_header_is_located(refusal):
 def test_a_row_of_totals_gets_a_warning(run):
     Path("t.csv").write_text("shop,x,y\nA,1,0\nB,2,1\nA,3,1\nTotal,6,2\n")
     assert "the last row says 'Total'" in run("train t.csv --label y -q -o m").err
+
+
+def test_among_labels_that_are_numbers_a_marker_is_missing(run):
+    Path("t.csv").write_text("x,y,z\n0,0,low\n1,NULL,None\n2,1,low\n")
+    assert "1 row skipped" in run("train t.csv --label y --drop z -o m").err
+    assert "(2 of 2)" in run("predict m t.csv").err
+    assert "2: None, low" in run("train t.csv --label z -o m").err
+    assert "3: 0, 1, NULL" in run("train t.csv --label y --categorical y -o m").err
+    assert "of 3)" in run("predict m t.csv").err
+
+
+def test_a_title_is_named_as_a_cause_when_the_label_goes_by_number(refusal, fruit):
+    replace_in_file("weight,", "Harvest,,,\nweight,")
+    assert "--skip 1" in refusal("train fruit.csv --label 3")

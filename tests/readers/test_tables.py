@@ -53,6 +53,15 @@ def test_late_empty_cells_past_the_header_are_ignored(read):
     assert_array_equal(table.numbers([0, 1])[-2:], [[3, 4], [5, np.nan]])
 
 
+def test_one_row_of_many_empty_cells_does_not_widen_the_table(read):
+    assert read("x,y\n1,2" + "," * 16_000 + "\n" + "1,2\n" * 100).heading.width == 2
+
+
+def test_a_table_too_large_for_memory_is_refused(read):
+    with pytest.raises(ValueError, match=r"4,000,000 lines and 200,001 columns, needs about"):
+        read("x" + "," * 200_000 + "\n" + "1\n" * 4_000_000)
+
+
 def test_numbers_are_exact_missing_or_marked(read):
     column = ["0.30000000000000004", "-1e-320", " +.5 ", "", "NA", "one", "0x10", "1_0", "+-1"]
     expected = [0.1 + 0.2, -1e-320, 0.5, np.nan, np.nan, np.inf, np.inf, np.inf, np.inf]

@@ -1,4 +1,4 @@
-"""Reads CSV, TSV and the like files, and refuses those that a parser would misread."""
+"""Reads delimited text, such as CSV, and refuses the files that a parser would misread."""
 
 import io
 import math
@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import dropwhile, islice
 from typing import NoReturn
 
+from fastlin._native.machine import require_memory
 from fastlin.extras import import_extra
 from fastlin.readers.files import FilePath, format_suffix, open_data
 from fastlin.readers.tables.cells import is_gap, to_number
@@ -23,6 +24,7 @@ from fastlin.readers.tables.table import Heading, Table, index_columns
 
 # The first rows decide the width and what is text, and fewer still the delimiter.
 HEAD_ROWS, HEAD_BYTES, GUESS_LINES = 1000, 2**19, 50
+BYTES_PER_CELL = 16  # a number or a pointer, in its piece and in its column
 EXCEL_DELIMITER_LINE = re.compile(rb'"?sep=([,;|\t])"?\n')
 
 
@@ -54,19 +56,24 @@ class DelimitedFile:
 
         names = self._take_header() if form.header else None
         self._head = self._read_head()
-        self.heading = _heading(path, names, [len(row) for row in self._head])
+        self.heading = _heading(path, names, self._head)
 
     def read(self, as_text: Collection[int] = (), n_threads: int = 1) -> Table:
         """The columns `as_text`, and all that hold anything but numbers, keep their spelling."""
+        n_lines, width = self._text.count(b"\n", self._start), self.heading.width
+        job = f"{self._path}, with {n_lines:,} lines and {width:,} columns,"
+        require_memory(BYTES_PER_CELL * n_lines * width, job)
         textual = {*as_text, *self._columns_that_start_with_text()}
-        parser = Parser(self._delimiter, self._decimal, self.heading.width, n_threads)
+        parser = Parser(self._delimiter, self._decimal, width, n_threads)
         try:
             columns = parser.columns(self._text, self._start, textual)
         except self._pandas.errors.ParserError:
             self._refuse_faulty_records()  # if there is none, the long rows end in empty cells
             columns = replace(parser, cuts_long_rows=True).columns(self._text, self._start, textual)
         else:
-            self._check_quotes(len(columns[0]))
+            # Fewer rows than lines mean empty lines, line breaks in cells, or swallowed rows.
+            if len(columns[0]) < n_lines and b'"' in self._text:
+                self._refuse_faulty_records()
         return Table(self.heading, columns, self._first_line, self._decimal)
 
     def _stream(self) -> io.BytesIO:
@@ -103,13 +110,6 @@ class DelimitedFile:
             first = next((cell for cell in cells if not is_gap(cell)), None)
             if first is None or math.isinf(to_number(first, self._decimal)):
                 yield position
-
-    def _check_quotes(self, n_rows: int) -> None:
-        """Fewer rows than lines mean empty lines, cells with line breaks, or swallowed rows."""
-        if self._text.find(b'"', self._start) >= 0 and n_rows < self._text.count(
-            b"\n", self._start
-        ):
-            self._refuse_faulty_records()
 
     def _refuse_faulty_records(self) -> None:
         width = self.heading.width
@@ -158,10 +158,11 @@ def _read_as_utf8(path: FilePath, encoding: str) -> bytes:
     return text if ends_well else text.rstrip(b"\n") + b"\n"
 
 
-def _heading(path: FilePath, names: list[str] | None, widths: list[int]) -> Heading:
-    width = max(*widths, len(names or []))
+def _heading(path: FilePath, names: list[str] | None, rows: list[list[str]]) -> Heading:
+    usual = sorted(map(len, rows), reverse=True)[len(rows) // 10]  # a tenth of the rows reach it
+    longer = [len(row) for row in rows if any(row[usual:])]
+    width = max(usual, len(names or []), *longer)
     if names is None:
-        usual = sorted(widths, reverse=True)[len(widths) // 10]  # a tenth of the rows reach it
         return Heading(path, None, width, unnamed=frozenset(range(usual, width)))
     names = names + [""] * (width - len(names))
     unnamed = frozenset(position for position, name in enumerate(names) if not name)
