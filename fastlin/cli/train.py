@@ -60,7 +60,9 @@ def run(options: Namespace) -> None:
         ("Fit", _describe_fit(result, seconds)),
     ]
     if not options.quiet:
-        lines.append(("Accuracy", f"{_accuracy(model, data.X, labels)} on the training data"))
+        predicted = predicted_classes(result.model, X)  # X is scaled already
+        accuracy = summary.describe_accuracy(predicted, labels, model)
+        lines.append(("Accuracy", f"{accuracy} on the training data"))
     if options.test:
         lines += _test(model, options)
     model.save(options.output)
@@ -136,10 +138,7 @@ def _test(model: AnyModel, options: Namespace) -> Iterator[tuple[str, str]]:
     test = read_for_model(options.test, model, options)
     if test.labels is None:
         raise ValueError(f"{options.test} has no labels to test against")
-    yield "Test", f"{_accuracy(model, test.X, test.labels)} on {options.test}"
+    accuracy = summary.describe_accuracy(predicted_classes(model, test.X), test.labels, model)
+    yield "Test", f"{accuracy} on {options.test}"
     for note in [*test.notes, *test.warnings]:
         yield "", note
-
-
-def _accuracy(model: AnyModel, X: Any, labels: Words) -> str:
-    return summary.describe_accuracy(predicted_classes(model, X), labels, model)

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from fastlin._native.machine import require_memory
 from fastlin.models.archive import Archive, Arrays
 
-SMALL_BYTES = 2**14  # a plain array of this size is never worth a newer format
+# Plain arrays up to these sizes are never worth a newer format.
+SMALL_WEIGHT_BYTES, SMALL_TEXT_BYTES = 2**14, 2**17
 FORMAT_2_ENDINGS = ("_utf8", "_order")
 
 
@@ -26,7 +27,7 @@ def text_arrays(name: str, strings: Iterable[str]) -> Arrays:
     texts = list(strings)
     lengths = np.array([len(text) for text in texts], np.int64)
     padded_bytes = 4 * len(texts) * lengths.max(initial=0)
-    if padded_bytes <= max(SMALL_BYTES, 4 * 4 * lengths.sum()):
+    if padded_bytes <= max(SMALL_TEXT_BYTES, 4 * 4 * lengths.sum()):
         return {name: np.array(texts, str)}
     joined = "".join(texts).encode(errors="surrogatepass")
     return {f"{name}_utf8": np.frombuffer(joined, np.uint8), f"{name}_lengths": lengths}
@@ -50,7 +51,7 @@ def read_texts(archive: Archive, name: str, length: int | None = None) -> list[s
 
 def weight_arrays(name: str, weights: NDArray) -> Arrays:
     """Weights that are mostly zero go in CSR form."""
-    if weights.nbytes <= SMALL_BYTES or np.count_nonzero(weights) > weights.size / 4:
+    if weights.nbytes <= SMALL_WEIGHT_BYTES or np.count_nonzero(weights) > weights.size / 4:
         return {name: weights}
     rows, columns = np.nonzero(weights)
     return {
