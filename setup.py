@@ -56,6 +56,7 @@ setup(
             "wraparound": False,
             "cdivision": True,
             "auto_pickle": False,
+            "embedsignature": True,  # by which a test checks the stubs
         },
     ),
 )

@@ -184,6 +184,8 @@ class ColumnModel:
     ) -> None: ...
     def sweep(self, bar: float, overshoot: float) -> float: ...
 
+FLOAT32_LANES: int
+
 class KernelPlan:
     single: bool
     def __init__(
@@ -200,7 +202,7 @@ class KernelPlan:
         subtracts: bool,
     ) -> None: ...
 
-class Expansion:
+class KernelSums:
     def __init__(
         self,
         kernel: KernelPlan,
@@ -212,11 +214,11 @@ class Expansion:
     ) -> None: ...
     def __call__(self, X: Matrix, rows: _Array, threads: int) -> _Array: ...
 
-def survey_gradient(
-    beta: _Array, gradient: _Array, lower: _Array, upper: _Array
-) -> tuple[float, float, float]: ...
+def survey_groups(
+    beta: _Array, gradient: _Array, lower: _Array, upper: _Array, starts: tuple[int, ...]
+) -> tuple[float, list[float]]: ...
 
-class Smo:
+class SmoRounds:
     def __init__(
         self,
         kernel: KernelPlan,
@@ -224,16 +226,21 @@ class Smo:
         rows: _Array,
         beta: _Array,
         gradient: _Array,
-        lower: _Array,
-        upper: _Array,
+        starts: tuple[int, ...],
+        *,
         capacity: int,
+        reduction: float,
+        steps: int,
+        gathers: bool,
         entry_cost: float,
         cache_bytes: float,
         threads: int,
     ) -> None: ...
-    def rest(self) -> None: ...
+    def release_panels(self) -> None: ...
     def assign(self, places: _Array, beta: _Array) -> None: ...
-    def run(self, tolerance: float, effort: float, rounds: int) -> tuple[float, int]: ...
+    def run(
+        self, lower: _Array, upper: _Array, tolerance: float, effort: float, rounds: int
+    ) -> tuple[float, int]: ...
 
 def platt_sums(
     scores: _Array, targets: _Array, weights: _Array, slope: float, offset: float

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastlin._native import loops
+from fastlin.data import kernel_costs
 from fastlin.data.columns import survey
 from fastlin.data.matrices import Array, Matrix, as_floats, as_matrix, check_values, is_sparse
 
@@ -18,8 +19,12 @@ KINDS = {
     "sigmoid": loops.KernelKind.TANH,
     "precomputed": loops.KernelKind.PRECOMPUTED,
 }
-SPARSE_ENOUGH = 0.2  # below this share of non-zeros, skipping zeros beats the register tile
-CALL_EFFORT = 1e8  # cycles a thread spends in one compiled call, between checks for Ctrl-C
+WIDEST_PANEL = 64  # targets
+ERROR_BOUND = 10  # how many times their usual size rounding errors are taken to reach at worst
+# The most cancellation that is let into ‖x‖² + ‖z‖² − 2x·z: as ‖mean‖² / variance before sparse
+# rows are centred, and as γ max‖x − centre‖² before RBF subtracts entry by entry instead.
+LARGEST_OFFSET = 30
+LARGEST_EXPONENT = 1e6
 
 
 @dataclass(frozen=True)
@@ -47,38 +52,55 @@ class KernelMatrix:
     """K(xᵢ, xⱼ) for rows of X, computed on demand. For a precomputed kernel X is that matrix.
 
     Linear and RBF kernels are taken about `centre`, as ‖x‖² + ‖z‖² − 2x·z cancels far from it.
-    Under Σβ = 0 that changes nothing but the linear kernel's bias.
+    That changes no RBF value; `DualSolver` accounts for the linear kernel's. Rows of zero weight
+    count towards neither the centre nor `squared_radius`, which is max‖x − centre‖².
     """
 
     def __init__(self, kernel: Kernel, X: Matrix, threads: int, weights: Array | None = None):
-        self.kernel, self.X = kernel, X
+        self.kernel = kernel
+        self.X = X
         self.kind = loops.KernelKind.PRECOMPUTED if callable(kernel.name) else KINDS[kernel.name]
         self.centre = np.zeros(X.columns)
-        self.compress = self.wide = self.subtracts = False
+        self.compress = self.wide = self.subtracts = False  # as `loops.KernelPlan` explains
+        self.filled = 0.0  # the entries of a row that are multiplied
         if self.kind == loops.KernelKind.PRECOMPUTED:
             check_values(X)
-            self.filled, self.radius = 0.0, float(np.abs(X.source.diagonal()).max())
-            self.entry_cost = 3.0
+            self.squared_radius = float(np.abs(X.source.diagonal()).max())
+            self.entry_cost = kernel_costs.PRECOMPUTED_COST
             return
-        self.filled = _entries_per_row(X)
-        self.compress = self.filled < SPARSE_ENOUGH * X.columns
-        self.wide = self.compress and X.sparse and X.columns > 40 * self.filled + 200
-        if self.kind in (loops.KernelKind.LINEAR, loops.KernelKind.RBF) and not self.wide:
-            columns = survey(X, weights)
-            if not self.compress or np.square(columns.mean).sum() > 30 * columns.variance.sum():
-                self.centre, self.compress = columns.mean, False
-        if not self.compress:
-            self.filled = X.columns
+        self._choose_layout(weights)
         norms = loops.squared_norms(X, threads, self.centre if self.centre.any() else None)
         if not norms.max() < 1e150:
             check_values(X)
-        self.radius = float((norms if weights is None else norms[weights > 0]).max())  # squared
-        # With outliers no centre is near all rows, so RBF then takes each difference as it is.
-        if self.kind == loops.KernelKind.RBF and not self.wide and kernel.gamma * self.radius > 1e6:
-            self.centre, self.filled = np.zeros(X.columns), X.columns
-            self.subtracts, self.compress = True, False
-        per_feature = 0.4 if self.wide else 0.05 if self.compress else 1 / 30
-        self.entry_cost = 0.5 + self.filled * per_feature  # cycles
+        self.squared_radius = float((norms if weights is None else norms[weights > 0]).max())
+        has_outliers = kernel.gamma * self.squared_radius > LARGEST_EXPONENT
+        if self.kind == loops.KernelKind.RBF and has_outliers and not self.wide:
+            self.centre = np.zeros(X.columns)  # as no centre is near all rows
+            self.subtracts = True
+            self.compress = False
+        if not self.compress:
+            self.filled = X.columns
+        self.entry_cost = self._entry_cost()  # cycles for one float32 value
+
+    def _choose_layout(self, weights: Array | None) -> None:
+        X = self.X
+        self.filled = _entries_per_row(X)
+        dense_cost = kernel_costs.dense_cost(X.columns)
+        self.compress = kernel_costs.compressed_cost(self.filled) < dense_cost
+        self.wide = self.compress and X.sparse and kernel_costs.is_wide(self.filled, X.columns)
+        if self.kind in (loops.KernelKind.LINEAR, loops.KernelKind.RBF) and not self.wide:
+            columns = survey(X, weights)
+            is_far_out = np.square(columns.mean).sum() > LARGEST_OFFSET * columns.variance.sum()
+            if is_far_out or not self.compress:
+                self.centre = columns.mean
+                self.compress = False
+
+    def _entry_cost(self) -> float:
+        if self.wide:
+            return kernel_costs.wide_cost(self.filled)
+        if self.compress:
+            return kernel_costs.compressed_cost(self.filled)
+        return kernel_costs.dense_cost(self.filled)
 
     def plan(self, single: bool) -> loops.KernelPlan:
         gamma, coef0 = self.kernel.gamma, self.kernel.coef0
@@ -105,10 +127,10 @@ class KernelMatrix:
         unit = 2.0**-24 if single else 2.0**-53
         if self.subtracts:
             return np.inf if single else 4 * unit
-        if single and not (self.radius < 1e30 and 1e-30 < self.kernel.gamma < 1e30):
+        if single and not (self.squared_radius < 1e30 and 1e-30 < self.kernel.gamma < 1e30):
             return np.inf
         growth = 1 + self.filled**0.5 / 8  # rounding in a long dot product
-        argument = self.kernel.gamma * self.radius
+        argument = self.kernel.gamma * self.squared_radius
         if self.kind == loops.KernelKind.RBF:
             return unit * (2 + 2 * growth * argument)
         if self.kind == loops.KernelKind.TANH:
@@ -117,7 +139,7 @@ class KernelMatrix:
             with np.errstate(over="ignore"):
                 largest = np.float64(argument + abs(self.kernel.coef0)) ** self.kernel.degree
             return unit * growth * (1 + self.kernel.degree) * float(largest)
-        return unit * 2 * growth * self.radius
+        return unit * 2 * growth * self.squared_radius
 
     def sums(
         self,
@@ -136,19 +158,21 @@ class KernelMatrix:
         plan = self.plan(single)
         batch = max(1024, int(2e6 / (self.filled + 1)))  # bounds the copy of the sources
         for start in range(0, len(sources), batch):
-            rows, part = sources[start : start + batch], beta[None, start : start + batch]
-            expansion = loops.Expansion(plan, self.X, rows, np.array([0, len(rows)]), part, threads)
+            rows = sources[start : start + batch]
+            part = beta[None, start : start + batch]
+            sums = loops.KernelSums(plan, self.X, rows, np.array([0, len(rows)]), part, threads)
             step = self.targets_per_call(len(rows), threads)
             for first in range(0, len(targets), step):
                 if gives_up():
                     return result
                 some = slice(first, first + step)
-                result[some] += expansion(self.X, targets[some], threads)[0, 0]
+                result[some] += sums(self.X, targets[some], threads)[0, 0]
         return result
 
     def targets_per_call(self, sources: int, threads: int) -> int:
-        panels = int(CALL_EFFORT / (64 * self.entry_cost * max(sources, 1)))
-        return 64 * threads * max(1, panels)
+        """A whole number of the widest panels for each thread."""
+        panel_cost = WIDEST_PANEL * self.entry_cost * max(sources, 1)
+        return WIDEST_PANEL * threads * max(1, int(kernel_costs.CALL_EFFORT / panel_cost))
 
 
 def _entries_per_row(X: Matrix) -> float:

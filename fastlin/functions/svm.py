@@ -12,9 +12,9 @@ from fastlin._native.threads import thread_count
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array, as_matrix, check_values, scores
 from fastlin.functions.checks import finite, positives
+from fastlin.solvers.kernel.formulations import CSvc, margins
+from fastlin.solvers.kernel.solver import DualSolver
 from fastlin.solvers.monitor import Monitor, Outcome
-from fastlin.solvers.svm import Machine
-from fastlin.solvers.svm_dual import Dual
 from fastlin.training.fit import run, shortfall
 from fastlin.training.kernel import VIOLATION, read_features, resolve_kernel
 from fastlin.training.settings import KernelSettings
@@ -50,25 +50,30 @@ def svm_smo(
     if abs(signs.sum()) == len(signs):
         raise ValueError("y holds only one class, and an SVM needs both −1 and 1.")
     order = np.random.default_rng(0).permutation(len(signs))
-    dual = Dual.at_zero(order, signs[order], np.full(len(order), float(C)))
-    machine = Machine(matrix, dual, settings.cache_size * 2**20, thread_count())
+    problem = CSvc.of(order, signs[order], np.full(len(order), float(C)))
+    cache_bytes = settings.cache_size * 2**20
+    solver = DualSolver(matrix, problem, cache_bytes, thread_count(), smo_first=True)
+    point = solver.point
 
     def solve(monitor: Monitor) -> Outcome:
-        outcome = machine.solve(tol, monitor, smo_first=True)
-        if machine.by_smo:  # the margins are wanted to full precision
-            machine.smo.recompute(np.arange(len(order)))
-            return replace(outcome, objective=dual.objective())
+        outcome = solver.solve(tol, monitor)
+        if solver.by_smo:  # the margins are wanted to full precision
+            solver.smo.recompute(np.arange(len(order)))
+            return replace(outcome, objective=point.objective())
         return outcome
 
     outcome, _ = run(settings.budget, min(len(order), 1e6), solve)
     if warning := shortfall(outcome, tol, VIOLATION):
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
-    b, w = dual.bias(), machine.weights() if kernel == "linear" else None
+    (b,) = point.multipliers()
+    w = solver.weights() if kernel == "linear" else None
     if w is not None:
         b -= float((w * matrix.centre).sum())
-    dual = dual.take(np.argsort(order))
-    alpha, support = np.abs(dual.beta), np.flatnonzero(dual.beta)
-    return SMOResult(alpha, b, w, support, dual.margins(), outcome.objective, machine.smo.updates)
+    by_row = np.argsort(order)
+    alpha = np.abs(point.beta)[by_row]
+    support = np.flatnonzero(alpha)
+    updates = solver.smo.updates
+    return SMOResult(alpha, b, w, support, margins(point)[by_row], outcome.objective, updates)
 
 
 def svm_dual(
@@ -83,10 +88,11 @@ def svm_dual(
     """D(α) = Σ αᵢ − ½ Σ αᵢαⱼyᵢyⱼ K(xᵢ, xⱼ), in float64."""
     matrix, signs = _read(X, y, KernelSettings(kernel, 1.0, gamma, degree, coef0))
     alpha = finite(alpha, "alpha", signs.shape)
-    beta, support = alpha * signs, np.flatnonzero(alpha)
+    beta = alpha * signs
     if kernel == "linear":
         w = loops.weighted_sum(matrix.X, beta, np.zeros(matrix.X.columns), thread_count())
         return float(alpha.sum() - np.square(w).sum() / 2)
+    support = np.flatnonzero(alpha)
     sums = matrix.sums(support, beta[support], support, False, thread_count())
     if not np.isfinite(sums).all():
         raise ValueError("Kernel values overflow. Rescale X, or lower gamma or degree.")
@@ -97,11 +103,12 @@ def svm_lagrangian(X: Any, y: Any, w: Any, b: float, alpha: Any) -> float:
     """L(w, b, α) = ½‖w‖² − Σ αᵢ [yᵢ(w·xᵢ + b) − 1]."""
     matrix = as_matrix(X)
     signs = np.where(positives(y, matrix.rows, -1), 1.0, -1.0)
-    w, alpha = finite(w, "w", (matrix.columns,)), finite(alpha, "alpha", signs.shape)
-    margins = signs * scores(matrix, w, float(finite(b, "b", ())), thread_count())
-    if not np.isfinite(margins).all():
+    w = finite(w, "w", (matrix.columns,))
+    alpha = finite(alpha, "alpha", signs.shape)
+    values = scores(matrix, w, float(finite(b, "b", ())), thread_count())
+    if not np.isfinite(values).all():
         check_values(matrix)
-    return float(np.square(w).sum() / 2 - (alpha * (margins - 1)).sum())
+    return float(np.square(w).sum() / 2 - (alpha * (signs * values - 1)).sum())
 
 
 def _read(X: Any, y: Any, settings: KernelSettings) -> tuple[KernelMatrix, Array]:

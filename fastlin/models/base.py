@@ -1,14 +1,19 @@
 """What the linear and the kernel model have in common."""
 
+from collections.abc import Callable
+from functools import wraps
 from os import PathLike
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, cast
 
 import numpy as np
 
+from fastlin._native.threads import thread_limit
 from fastlin.data.matrices import Array, Matrix, as_matrix
 from fastlin.models.files import write_model
 
 LEFT_OUT = -1e30  # the score of a class that had no weight in the fit
+
+Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Model:
@@ -47,6 +52,19 @@ class Model:
     def _best_class(self, scores: Array) -> Array:
         best = (scores > 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
         return self.classes.take(best)
+
+
+def within_n_jobs(method: Method) -> Method:
+    """Holds all that a model's method does to its `n_jobs`, the checks of its input included."""
+
+    @wraps(method)
+    def limited(model: Any, *arguments: Any, **keywords: Any) -> Any:
+        if model.n_jobs is None:
+            return method(model, *arguments, **keywords)
+        with thread_limit(model.n_jobs):
+            return method(model, *arguments, **keywords)
+
+    return cast(Method, limited)
 
 
 def feature_names_of(X: Any) -> Array | None:

@@ -6,12 +6,20 @@ from typing import Any
 import numpy as np
 
 from fastlin._native import loops
-from fastlin.data.kernels import Kernel, KernelMatrix
+from fastlin._native.threads import one_thread
+from fastlin.data.kernels import ERROR_BOUND, Kernel, KernelMatrix
 from fastlin.data.matrices import Array, Matrix, as_matrix
 from fastlin.models.pairs import pair_classes
 
+MOST_SUMS = 500_000  # held at a time: about k² for each row
+
 
 class Expansion:
+    """Σ βₛ K(support vector s, x), for each pair of classes.
+
+    `dual_coef` is (classes − 1) × support vectors. `quick_error` bounds a float32 score's error.
+    """
+
     def __init__(
         self, kernel: Kernel, vectors: Any, support: Array, n_support: Array, dual_coef: Array
     ) -> None:
@@ -19,9 +27,11 @@ class Expansion:
         self.starts = np.append(0, np.cumsum(n_support, dtype=np.int64))
         given = kernel.name == "precomputed"
         self.sources = np.array(support, np.int64) if given else np.arange(len(support))
-        self.matrix, self.quick_error = None, np.inf
+        self.matrix = None
+        self.quick_error = np.inf
         if len(support) and not given and not callable(kernel.name):
-            self.matrix = KernelMatrix(kernel, as_matrix(vectors), 1)
+            with one_thread():
+                self.matrix = KernelMatrix(kernel, as_matrix(vectors), 1)
         if (
             self.dual_coef.shape != (len(n_support) - 1, len(support))
             or self.starts[-1] != len(support)
@@ -31,22 +41,23 @@ class Expansion:
             raise ValueError("The model's arrays do not fit together; some were changed.")
         if self.matrix and kernel.name == "rbf":
             squares = np.add.reduceat(self.dual_coef**2, self.starts[:-1][n_support > 0], 1)
-            self.quick_error = 10 * self.matrix.rounding[True] * np.sqrt(2 * squares.max())
-        self._compiled: dict[bool, loops.Expansion] = {}
+            largest_norm = np.sqrt(2 * squares.max())  # of any pair's β
+            self.quick_error = ERROR_BOUND * self.matrix.rounding[True] * largest_norm
+        self._compiled: dict[bool, loops.KernelSums] = {}
 
     def scores(self, X: Matrix, rows: Array, quick: bool, threads: int) -> Iterator[Array]:
-        """Pairs × rows, without intercepts, a stretch at a time. `quick` is in float32."""
+        """Pairs × rows, without intercepts, a batch of rows at a time. `quick`: in float32."""
         k = len(self.starts) - 1
         matrix = self.matrix or KernelMatrix(Kernel("precomputed"), X, threads)
         in_range = self.matrix or ((self.sources >= 0) & (self.sources < X.columns)).all()
         if X.columns != matrix.X.columns or not in_range:
             raise ValueError("X does not match the model's support vectors.")
-        compiled = self._compiled.get(quick) or loops.Expansion(
+        compiled = self._compiled.get(quick) or loops.KernelSums(
             matrix.plan(quick), matrix.X, self.sources, self.starts, self.dual_coef, threads
         )
         if self.matrix:
             self._compiled[quick] = compiled
-        step = min(matrix.targets_per_call(len(self.sources), threads), max(500_000 // k**2, 4))
+        step = min(matrix.targets_per_call(len(self.sources), threads), max(MOST_SUMS // k**2, 4))
         first, second = pair_classes(k)
         for start in range(0, len(rows), step):
             sums = compiled(X, rows[start : start + step], threads)

@@ -11,7 +11,7 @@ from fastlin._native import loops
 from fastlin._native.threads import thread_count
 from fastlin.data.kernels import Kernel, call_kernel
 from fastlin.data.matrices import Array, Matrix, check_values, is_sparse
-from fastlin.models.base import LEFT_OUT, Model
+from fastlin.models.base import LEFT_OUT, Model, within_n_jobs
 from fastlin.models.expansion import Expansion
 from fastlin.models.linear import apply_weights
 from fastlin.models.pairs import class_scores, couple, tally
@@ -41,15 +41,18 @@ class KernelModel(Model):
     weights: Array | None = field(default=None, kw_only=True)
     n_jobs: int | None = field(default=None, kw_only=True)
 
+    @within_n_jobs
     def pair_scores(self, X: Any) -> Array:
         """The raw score of each pair of classes; positive for the first, unless it is the only."""
         scores = self._map(lambda scores: scores.T, self._rows(X))
         return scores.ravel() if len(self.classes) == 2 else scores
 
+    @within_n_jobs
     def decision_function(self, X: Any) -> Array:
         """A score per class; for two classes, one score that is positive for the second."""
         return self._map(self._decide, self._rows(X))
 
+    @within_n_jobs
     def predict(self, X: Any) -> Array:
         rows = self._rows(X)
         by_votes = self.calibration is None and self.kernel.name == "rbf"
@@ -145,7 +148,7 @@ class KernelModel(Model):
         rows: Array | None = None,
         quick: bool = False,
     ) -> Array:
-        """Applies `finish` to the scores (pairs × rows) of one stretch of rows after another."""
+        """Applies `finish` to the scores (pairs × rows) of one batch of rows after another."""
         intercept = np.asarray(self.intercept, float)
         if not np.isfinite(intercept).all():
             raise ValueError("The model's intercept is not finite.")

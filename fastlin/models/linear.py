@@ -8,7 +8,7 @@ import numpy as np
 from fastlin._native import loops
 from fastlin._native.threads import run_each, thread_count
 from fastlin.data.matrices import Array, Matrix, check_values, is_dask
-from fastlin.models.base import Model
+from fastlin.models.base import Model, within_n_jobs
 
 SMALL_JOB, LONG_JOB = 3e4, 1e9  # entries × outputs
 LINKS = {"logistic": "logistic regression", "softmax": "softmax regression", "none": "linear SVM"}
@@ -65,6 +65,7 @@ class LinearModel(Model):
             return self._lazily("predict_log_proba", X)
         return self._apply(X, loops.Link.LOG_PROBABILITIES)
 
+    @within_n_jobs
     def _apply(self, X: Any, link: loops.Link) -> Array:
         if link != loops.Link.SCORES and self.link == "none":
             raise ValueError("A linear SVM has no probabilities. Use decision_function.")

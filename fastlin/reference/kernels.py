@@ -36,6 +36,8 @@ class KernelMatrix:
 
     def times(self, vector: NDArray) -> NDArray:
         """K @ vector, from the rows at which the vector is not zero."""
+        if self.name == "linear":  # K = XXᵀ
+            return self.X @ (self.X.T @ vector)
         product = np.zeros(len(vector))
         for i in np.flatnonzero(vector).tolist():
             product += vector[i] * self.row(i)

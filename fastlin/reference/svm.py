@@ -92,6 +92,8 @@ def _dual(y: NDArray, alpha: NDArray, scores: NDArray) -> float:
 def _smo(K: KernelMatrix, y: NDArray, C: float, tol: float) -> tuple[NDArray, NDArray, float, int]:
     """SMO with second-order choice of pairs. Returns α, the scores, b and the number of steps.
 
+    The step is Platt's (1998), and the choice is that of Fan, Chen and Lin (2005).
+
     It works on βᵢ = αᵢyᵢ. Raising βᵢ and lowering βⱼ by the same step keeps Σ αᵢyᵢ = 0, and
     changes D by step (slopeᵢ − slopeⱼ) − ½ step² (Kᵢᵢ + Kⱼⱼ − 2Kᵢⱼ), with slope = y − scores.
     """
@@ -121,9 +123,9 @@ def _smo(K: KernelMatrix, y: NDArray, C: float, tol: float) -> tuple[NDArray, ND
         scores += step * (row(i) - row(j))
 
         if np.isinf(C):
-            stretch = _best_stretch(K, y, beta, scores)
-            beta *= stretch
-            scores *= stretch
+            scale = _best_scale(K, y, beta, scores)
+            beta *= scale
+            scores *= scale
 
     if violation >= tol:
         _report_no_convergence(C, max_steps, violation)
@@ -133,13 +135,14 @@ def _smo(K: KernelMatrix, y: NDArray, C: float, tol: float) -> tuple[NDArray, ND
     return np.abs(beta), scores, float(b), n_iter
 
 
-def _best_stretch(K: KernelMatrix, y: NDArray, beta: NDArray, scores: NDArray) -> float:
+def _best_scale(K: KernelMatrix, y: NDArray, beta: NDArray, scores: NDArray) -> float:
     """The factor t that maximises D(tα) = t Σ α − ½ t² ‖w‖², when α has no upper bound.
 
-    No separator has a margin above ‖w‖ / Σ α. On inseparable data, stretching makes α grow
+    No separator has a margin above ‖w‖ / Σ α. On inseparable data, scaling by t makes α grow
     geometrically, so that this bound soon proves the case.
     """
-    total, squared_norm = beta @ y, beta @ scores
+    total = beta @ y
+    squared_norm = beta @ scores
     if squared_norm <= (THINNEST_MARGIN * total) ** 2 * np.abs(K.diagonal).max():
         raise ValueError("the classes are not separable, so C=inf has no solution: use a finite C")
     return total / squared_norm

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastlin._native import loops
 from fastlin._native.machine import require_memory
-from fastlin._native.threads import thread_count
+from fastlin._native.threads import thread_count, thread_limit
 from fastlin.data.kernels import Kernel, KernelMatrix, call_kernel, count_rows
 from fastlin.data.matrices import Array, Matrix, as_matrix, check_values, is_sparse, refuse_dask
 from fastlin.models.base import feature_names_of
@@ -23,6 +23,11 @@ VIOLATION = "the violation of optimality"
 def train_kernel(
     X: Any, y: Any, settings: KernelSettings, sample_weight: Any = None
 ) -> Fit[KernelModel]:
+    with thread_limit(settings.budget.n_jobs):
+        return _train(X, y, settings, sample_weight)
+
+
+def _train(X: Any, y: Any, settings: KernelSettings, sample_weight: Any) -> Fit[KernelModel]:
     features, matrix = read_features(X, settings)
     labels = read_labels(y, matrix.rows, sample_weight, settings.class_weight)
     k, linear = len(labels.classes.names), settings.kernel == "linear"

@@ -37,7 +37,10 @@ def test_random_problems(seed, kernel):
     assert ours.objective_ == pytest.approx(objective, rel=1e-5)
     if kernel != "sigmoid":  # which is not convex, so solvers may end in different places
         theirs = svm.SVC(**options, tol=1e-7).fit(dense(X), y, weights)
-        assert objective == pytest.approx(dual_state(theirs, K, y, costs * (1 + 1e-12))[0], 1e-5)
+        optimum = dual_state(theirs, K, y, costs * (1 + 1e-12))[0]
+        # tol bounds the violation and not D, so only a tight fit must match the optimum.
+        tight = SVC(**options, tol=1e-6).fit(X, y, weights)
+        assert dual_state(tight, K, y, costs)[0] == pytest.approx(optimum, rel=1e-8)
 
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf", "poly"])
@@ -78,6 +81,14 @@ def test_the_linear_kernel_on_wide_data_meets_tol():
     svc = SVC(kernel="linear", C=0.1).fit(X, y)
     assert dual_state(svc, (X @ X.T).toarray(), y, 0.1)[1] <= 1e-3
     assert sparse.issparse(svc.coef_)
+
+
+def test_the_linear_kernel_with_far_more_features_than_rows():
+    """α is tiny, so the primal gap can stay large while the violation is well within tol."""
+    X, y = np.random.default_rng(0).normal(size=(100, 20000)), np.arange(100) % 2
+    svc = SVC(kernel="linear", C=100).fit(X, y)
+    assert svc.converged_
+    assert dual_state(svc, X @ X.T, y, 100)[1] <= 1e-3
 
 
 def test_precomputed_and_callable_kernels():

@@ -38,7 +38,7 @@ include "linear/column_store.pxi"
 include "linear/lasso.pxi"
 
 include "kernel/kernels.pxi"
-include "kernel/expansion.pxi"
+include "kernel/sums.pxi"
 include "kernel/cache.pxi"
 include "kernel/smo_pairs.pxi"
 include "kernel/smo.pxi"

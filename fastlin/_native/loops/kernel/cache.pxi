@@ -1,36 +1,39 @@
-# Kernel rows kept for reuse, evicted in turn unless they are in the present working set.
+# Kernel rows kept for reuse. Eviction is first in, first out, but spares the present working set.
 #
 # Uses only core/basics.pxi.
 
 @cython.final
 cdef class RowCache:
-    cdef uint8_t[:, ::1] lines  # untouched lines take no memory
-    cdef int64_t[::1] line_of, owner, last_used
-    cdef Size capacity, hand, clock
+    cdef uint8_t[:, ::1] slots  # capacity × row bytes; untouched slots take no memory
+    cdef int64_t[::1] slot_of  # by row, or −1
+    cdef int64_t[::1] owner, last_used  # by slot
+    cdef Size capacity, next_slot, clock
 
-    def __init__(self, Size rows, Size line_bytes, double budget):
-        self.capacity = <Size>min(<double>rows, budget // line_bytes)
-        self.line_of = np.full(rows, -1)
+    def __init__(self, Size rows, Size row_bytes, double budget):
+        self.capacity = <Size>min(<double>rows, budget // row_bytes)
+        self.slot_of = np.full(rows, -1)
         if self.capacity:
-            self.lines = np.empty((self.capacity, line_bytes), np.uint8)
+            self.slots = np.empty((self.capacity, row_bytes), np.uint8)
             self.owner, self.last_used = np.full((2, self.capacity), -1)
 
     cdef inline void* find(self, Size row) noexcept nogil:
-        """The row's values, which then stay for this tick of the clock; or NULL."""
-        cdef Size line = self.line_of[row]
-        if line < 0:
+        """The row's values, which then stay until the clock next advances; or NULL."""
+        cdef Size slot = self.slot_of[row]
+        if slot < 0:
             return NULL
-        self.last_used[line] = self.clock
-        return &self.lines[line, 0]
+        self.last_used[slot] = self.clock
+        return &self.slots[slot, 0]
 
     cdef void* claim(self, Size row) noexcept nogil:
-        """Room for the row's values, or NULL if every line is in use."""
-        cdef Size _, line
+        """Room for the row's values, or NULL if every slot is in use."""
+        cdef Size _, slot
         for _ in range(self.capacity):
-            line, self.hand = self.hand, (self.hand + 1) % self.capacity
-            if self.last_used[line] < self.clock:
-                if self.owner[line] >= 0:
-                    self.line_of[self.owner[line]] = -1
-                self.owner[line], self.line_of[row] = row, line
+            slot = self.next_slot
+            self.next_slot = (slot + 1) % self.capacity
+            if self.last_used[slot] < self.clock:
+                if self.owner[slot] >= 0:
+                    self.slot_of[self.owner[slot]] = -1
+                self.owner[slot] = row
+                self.slot_of[row] = slot
                 return self.find(row)
         return NULL

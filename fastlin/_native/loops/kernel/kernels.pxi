@@ -1,13 +1,16 @@
 # Kernel values K(source, target), a tile at a time.
 #
 # Sources are the few rows that act (a working set, the support vectors). Targets are the many rows
-# acted on; they are transposed into panels, so that each lane holds one target. Every kernel is
-# f(scale × source · target + source offset + target offset).
+# acted on; they are transposed into panels, so that each lane holds one target. That is the packing
+# of Goto and van de Geijn 2008, "Anatomy of high-performance matrix multiplication". Every kernel
+# is f(scale × source · target + source offset + target offset).
 #
 # Uses core/tiles.pxi: accumulate, TILE_ROWS.
 # Uses core/softmax.pxi: sigmoid.
 # Uses core/matrix.pxi: column_at, column_of, fetch_row, gather_rows, Matrix, Row, row_of,
 #     row_square, unpack_row, value_at.
+
+FLOAT32_LANES = BYTES // 4
 
 cpdef enum KernelKind:
     LINEAR
@@ -25,7 +28,7 @@ cdef class KernelPlan:
     """A kernel, and how to compute it.
 
     `compress`: keep only the sources' non-zeros, so `centre` must be zero.
-    `wide`: also give a panel lines only for the features that its targets have.
+    `wide`: also let a panel hold only the features that its targets have.
     `subtracts`: for RBF, sum squared differences, which is slower but cannot cancel.
     """
 
@@ -34,15 +37,20 @@ cdef class KernelPlan:
     cdef bint compress, wide, subtracts
     cdef const double[::1] centre
     cdef double gamma, coef0
-    cdef Size degree, columns, item, width
+    cdef Size degree, columns
+    cdef Size item, width  # bytes in a number, and targets in a panel
 
     def __init__(self, KernelKind kind, double gamma, double coef0, Size degree, centre, *,
                  bint single, bint compress, bint wide, bint subtracts):
         self.subtracts = subtracts
-        self.kind, self.gamma, self.coef0, self.degree = kind, gamma, coef0, degree
-        if kind == RBF:
-            self.gamma /= log(2)  # for powers of two
-        self.centre, self.single, self.compress, self.wide = centre, single, compress, wide
+        self.kind = kind
+        self.gamma = gamma / log(2) if kind == RBF else gamma  # exp(x) = 2^(x / log 2)
+        self.coef0 = coef0
+        self.degree = degree
+        self.centre = centre
+        self.single = single
+        self.compress = compress
+        self.wide = wide
         self.columns = 0 if kind == PRECOMPUTED else len(centre)
         self.item = 4 if single else 8
         self.width = REGISTERS // 8 * BYTES // self.item
@@ -69,21 +77,25 @@ cdef class Sources:
     cdef Matrix X
     cdef const int64_t* rows
     cdef Size count, step
-    cdef Scratch values, offsets, features, counts
+    cdef Scratch values, features  # capacity × step; `features` only if compressed
+    cdef Scratch offsets, counts   # by source
 
     def __init__(self, KernelPlan kernel, Matrix X, Size capacity):
-        self.kernel, self.X = kernel, X
+        self.kernel = kernel
+        self.X = X
         self.step = longest_row(X) + 1 if kernel.compress else kernel.columns
         capacity += TILE_ROWS
         self.values = scratch(1, capacity * self.step * kernel.item)
         self.features = scratch(1, capacity * self.step * 4 * kernel.compress)
-        self.offsets, self.counts = scratch(1, capacity * 8), scratch(1, capacity * 8)
+        self.offsets = scratch(1, capacity * 8)
+        self.counts = scratch(1, capacity * 8)
 
 
 cdef void load_sources(
     Sources sources, const int64_t* rows, Size count, int threads, floating* _
 ) noexcept nogil:
-    sources.rows, sources.count = rows, count
+    sources.rows = rows
+    sources.count = count
     if sources.kernel.kind == PRECOMPUTED:
         return
     threads = threads_for(2.0 * count * sources.step, threads)
@@ -107,7 +119,8 @@ cdef inline void load_source(Sources sources, Size s, floating* values) noexcept
         fetch_row(row_of(sources.X, sources.rows[s + 4]))
     if sources.kernel.compress:
         for p in range(row.count):
-            values[used], features[used] = <floating>value_at(row, p), <int32_t>column_at(row, p)
+            values[used] = <floating>value_at(row, p)
+            features[used] = <int32_t>column_at(row, p)
             used += values[used] != 0
     else:
         used = sources.kernel.columns
@@ -115,17 +128,17 @@ cdef inline void load_source(Sources sources, Size s, floating* values) noexcept
     if sources.kernel.subtracts:
         gamma = 1
     elif sources.kernel.kind == RBF:  # −γ‖x − z‖² = 2γ x·z − γ‖x‖² − γ‖z‖²
-        offset, gamma = -gamma * dot(values, values, used), 2 * gamma
+        offset = -gamma * dot(values, values, used)
+        gamma *= 2
     for p in range(used):
         values[p] *= <floating>gamma
     (<floating*>sources.offsets.at(0))[s] = <floating>offset
     (<Size*>sources.counts.at(0))[s] = used
 
 
-# A panel's first line holds the target offsets, its second zeros, and the rest one feature each.
 cdef struct Panel:
-    void* lines
-    int32_t* line_of  # for wide data: each feature's line after the second, or 0
+    void* packed  # (2 + features) × width: the target offsets, zeros, and then Xᵀ
+    int32_t* slot_of  # for wide data: feature j is packed[1 + slot_of[j]], so zeros if absent
     const int64_t* rows
     Size count
 
@@ -139,26 +152,31 @@ cdef class Targets:
     cdef const int64_t* rows
     cdef Size count, panel_bytes
     cdef bint keeps
-    cdef uint8_t[::1] store, packed
-    cdef int32_t[:, ::1] line_of
-    cdef Scratch room, strips
+    cdef uint8_t[::1] store, is_packed
+    cdef int32_t[:, ::1] slot_of  # threads × features
+    cdef Scratch room, staging  # by thread: a panel, and PAD rows on their way into it
 
     def __init__(self, KernelPlan kernel, Matrix X, bint keeps, int threads):
-        cdef Size lines = kernel.columns
-        self.kernel, self.X = kernel, X
+        cdef Size features = kernel.columns
+        self.kernel = kernel
+        self.X = X
         self.keeps = keeps and not kernel.wide and kernel.kind != PRECOMPUTED
         if kernel.wide:
-            lines = min(lines, kernel.width * longest_row(X))
-            self.line_of = np.zeros((threads, kernel.columns), np.int32)
-        self.panel_bytes = (lines + 2) * kernel.width * kernel.item
-        self.strips = scratch(threads, 0 if kernel.compress else PAD * kernel.columns * kernel.item)
+            features = min(features, kernel.width * longest_row(X))
+            self.slot_of = np.zeros((threads, kernel.columns), np.int32)
+        self.panel_bytes = (2 + features) * kernel.width * kernel.item
+        self.staging = scratch(threads, 0 if kernel.compress else PAD * features * kernel.item)
         self.room = scratch(threads, 0 if self.keeps else self.panel_bytes)
         self.release()
+
+    cdef inline void aim_at(self, const int64_t* rows, Size count) noexcept nogil:
+        self.rows = rows
+        self.count = count
 
     cdef void reserve(self) except *:
         """Must come before any panel is opened, if they are kept."""
         if self.keeps and self.store is None:
-            self.packed = np.zeros(self.panels(), np.uint8)
+            self.is_packed = np.zeros(self.panels(), np.uint8)
             self.store = np.empty(self.panels() * self.panel_bytes + LINE, np.uint8)
 
     cdef void release(self) except *:
@@ -170,62 +188,63 @@ cdef class Targets:
 
 cdef Panel open_panel(Targets targets, Size index, Size thread, floating* _) noexcept nogil:
     cdef Panel panel
-    cdef Size first = index * targets.kernel.width
-    panel.rows, panel.count = targets.rows + first, min(targets.kernel.width, targets.count - first)
-    panel.line_of = &targets.line_of[thread, 0] if targets.kernel.wide else NULL
+    cdef Size alignment, first = index * targets.kernel.width
+    panel.rows = targets.rows + first
+    panel.count = min(targets.kernel.width, targets.count - first)
+    panel.slot_of = &targets.slot_of[thread, 0] if targets.kernel.wide else NULL
     if targets.keeps:
-        first = -<size_t>&targets.store[0] % LINE
-        panel.lines = &targets.store[first + index * targets.panel_bytes]
-        if targets.packed[index]:
+        alignment = -<size_t>&targets.store[0] % LINE
+        panel.packed = &targets.store[alignment + index * targets.panel_bytes]
+        if targets.is_packed[index]:
             return panel
-        targets.packed[index] = True
+        targets.is_packed[index] = True
     else:
-        panel.lines = targets.room.at(thread)
+        panel.packed = targets.room.at(thread)
     if targets.kernel.kind != PRECOMPUTED:
-        pack_panel(targets, panel, <floating*>targets.strips.at(thread))
+        pack_panel(targets, panel, <floating*>targets.staging.at(thread))
     return panel
 
 
-cdef void pack_panel(Targets targets, Panel panel, floating* strip) noexcept nogil:
-    cdef floating* offsets = <floating*>panel.lines
+cdef void pack_panel(Targets targets, Panel panel, floating* staged) noexcept nogil:
+    cdef floating* offsets = <floating*>panel.packed
     cdef Size width = panel_width(offsets), n = targets.kernel.columns, t, p, j, used = 0, first = 0
-    cdef floating* lines = offsets + 2 * width
+    cdef floating* features = offsets + 2 * width
     cdef double factor = -targets.kernel.gamma if targets.kernel.kind == RBF else 0
     cdef Row row
     fill(offsets, 2 * width, 0)
-    if not panel.line_of and (targets.kernel.compress or panel.count < width):
-        fill(lines, n * width, 0)
+    if not panel.slot_of and (targets.kernel.compress or panel.count < width):
+        fill(features, n * width, 0)
     if targets.kernel.compress:
         for t in range(panel.count):
             row = row_of(targets.X, panel.rows[t])
             offsets[t] = <floating>(factor * row_square(row))
             for p in range(row.count):
                 j = column_at(row, p)
-                if panel.line_of:
-                    if panel.line_of[j] == 0:
-                        fill(lines + used * width, width, 0)
+                if panel.slot_of:
+                    if panel.slot_of[j] == 0:
+                        fill(features + used * width, width, 0)
                         used += 1
-                        panel.line_of[j] = used
-                    j = panel.line_of[j] - 1
-                lines[j * width + t] = <floating>value_at(row, p)
+                        panel.slot_of[j] = used
+                    j = panel.slot_of[j] - 1
+                features[j * width + t] = <floating>value_at(row, p)
         return
     while first < panel.count:
         used = min(<Size>PAD, panel.count - first)
-        gather_rows(targets.X, panel.rows + first, used, &targets.kernel.centre[0], NULL, strip, n)
+        gather_rows(targets.X, panel.rows + first, used, &targets.kernel.centre[0], NULL, staged, n)
         for t in range(used):
-            offsets[first + t] = <floating>(factor * dot(strip + t * n, strip + t * n, n))
-        transpose(strip, n, lines + first, width, used, n)
+            offsets[first + t] = <floating>(factor * dot(staged + t * n, staged + t * n, n))
+        transpose(staged, n, features + first, width, used, n)
         first += used
 
 
 cdef void close_panel(Targets targets, Panel panel) noexcept nogil:
     cdef Size t, p
     cdef Row row
-    if panel.line_of:
+    if panel.slot_of:
         for t in range(panel.count):
             row = row_of(targets.X, panel.rows[t])
             for p in range(row.count):
-                panel.line_of[column_at(row, p)] = 0
+                panel.slot_of[column_at(row, p)] = 0
 
 
 cdef inline vec[floating] rbf(vec[floating] exponent) noexcept nogil:
@@ -257,11 +276,13 @@ cdef void finish_values(KernelPlan kernel, floating* values, Size count) noexcep
         if kernel.kind == TANH:
             power = one - (one + one) * sigmoid(-(x + x))
         else:
-            power, degree = one, kernel.degree
+            power = one
+            degree = kernel.degree
             while degree:
                 if degree & 1:
                     power = power * x
-                x, degree = x * x, degree >> 1
+                x = x * x
+                degree >>= 1
         store(values + i, power)
         i += lanes(values)
 
@@ -290,11 +311,11 @@ cdef void kernel_values(
 ) noexcept nogil:
     """out[s, t] = K(source first + s, target t). `first` starts a batch, and `out` holds one."""
     cdef vec[floating] sums[24]
-    cdef const floating* lines = <const floating*>panel.lines
+    cdef const floating* packed = <const floating*>panel.packed
     cdef const floating* offsets = <const floating*>sources.offsets.at(0) + first
     cdef const floating* values = <const floating*>sources.values.at(0) + first * sources.step
     cdef const int32_t* features
-    cdef Size s = 0, p, line, width = panel_width(out), step = sources.step
+    cdef Size s = 0, p, v, slot, width = panel_width(out), step = sources.step
     cdef Row given
     cdef KernelKind kind = sources.kernel.kind
     if kind == PRECOMPUTED:
@@ -305,24 +326,24 @@ cdef void kernel_values(
                 out[s * width + p] = <floating>value_at(given, panel.rows[p])
     elif sources.kernel.subtracts:
         for s in range(count):
-            for line in range(REGISTERS // 8):
-                store(out + s * width + line * lanes(out), rbf_by_differences(
-                    values + s * step, lines + 2 * width + line * lanes(out), step,
+            for v in range(REGISTERS // 8):
+                store(out + s * width + v * lanes(out), rbf_by_differences(
+                    values + s * step, packed + 2 * width + v * lanes(out), step,
                     sources.kernel.gamma
                 ))
     elif sources.kernel.compress:
         for s in range(count):
             features = <const int32_t*>sources.features.at(0) + (first + s) * step
-            start_sums(sums, offsets + s, lines, 1)
+            start_sums(sums, offsets + s, packed, 1)
             for p in range((<const Size*>sources.counts.at(0))[first + s]):
-                line = 1 + panel.line_of[features[p]] if panel.line_of else 2 + features[p]
-                accumulate(sums, values + s * step + p, 0, 0, lines + line * width, 0, 1, 1,
+                slot = 1 + panel.slot_of[features[p]] if panel.slot_of else 2 + features[p]
+                accumulate(sums, values + s * step + p, 0, 0, packed + slot * width, 0, 1, 1,
                            REGISTERS // 8, lanes(out), NULL, 0)
             store_values(sums, out + s * width, 1, kind == RBF)
     else:
         while s < count:
-            start_sums(sums, offsets + s, lines, TILE_ROWS)
-            accumulate(sums, values + s * step, step, 1, lines + 2 * width, width, step, TILE_ROWS,
+            start_sums(sums, offsets + s, packed, TILE_ROWS)
+            accumulate(sums, values + s * step, step, 1, packed + 2 * width, width, step, TILE_ROWS,
                        REGISTERS // 8, lanes(out), NULL, 0)
             store_values(sums, out + s * width, TILE_ROWS, kind == RBF)
             s += TILE_ROWS

@@ -6,10 +6,10 @@
 #     Panel, panel_width, Sources, Targets.
 
 @cython.final
-cdef class Expansion:
+cdef class KernelSums:
     """Σ over the sources s of group g of coefficients[r, s] K(s, target), for every g and r.
 
-    Group g is rows[starts[g]:starts[g + 1]] of X.
+    Group g is rows[starts[g]:starts[g + 1]] of X, and `coefficients` is outputs × sources.
     """
 
     cdef KernelPlan kernel
@@ -20,7 +20,10 @@ cdef class Expansion:
     cdef Size outputs
 
     def __init__(self, KernelPlan kernel, Matrix X, rows, starts, coefficients, int threads):
-        self.kernel, self.rows, self.starts, self.outputs = kernel, rows, starts, len(coefficients)
+        self.kernel = kernel
+        self.rows = rows
+        self.starts = starts
+        self.outputs = len(coefficients)
         self.sources = Sources(kernel, X, len(rows))
         if not len(rows):
             self.sources.count = 0
@@ -38,23 +41,24 @@ cdef class Expansion:
         if count == 0 or self.sources.count == 0:
             return result
         cdef double[:, :, ::1] out = result
-        threads = threads_for(count * self.sources.count * (16.0 + self.sources.step) / 32, threads)
+        cdef double entry_cost = (16.0 + self.sources.step) / (2 * lanes(<float*>NULL))
+        threads = threads_for(count * self.sources.count * entry_cost, threads)
         threads = threads if count > width else 1
         cdef Targets targets = Targets(self.kernel, X, False, threads)
-        targets.rows, targets.count = &rows[0], count
+        targets.aim_at(&rows[0], count)
         cdef Scratch room = scratch(threads, (BATCH + self.outputs) * width * self.kernel.item)
         with nogil:
             if self.kernel.single:
-                parallel_for(targets.panels(), threads, expand_panel[float], self, targets,
+                parallel_for(targets.panels(), threads, sum_panel[float], self, targets,
                              &self.singles[0, 0], room, &out[0, 0, 0])
             else:
-                parallel_for(targets.panels(), threads, expand_panel[double], self, targets,
+                parallel_for(targets.panels(), threads, sum_panel[double], self, targets,
                              &self.doubles[0, 0], room, &out[0, 0, 0])
         return result
 
 
-cdef void expand_panel(
-    Expansion job, Targets targets, const floating* coefficients, Scratch room, double* out,
+cdef void sum_panel(
+    KernelSums job, Targets targets, const floating* coefficients, Scratch room, double* out,
     Part part,
 ) noexcept nogil:
     cdef floating* values = <floating*>room.at(part.thread)
@@ -66,7 +70,8 @@ cdef void expand_panel(
     fill(sums, job.outputs * width, 0)
     while first < sources:
         if first == batch_end:
-            batch, batch_end = first, min(first + BATCH, sources)
+            batch = first
+            batch_end = min(first + BATCH, sources)
             kernel_values(job.sources, batch, batch_end - batch, targets, panel, values)
         while job.starts[group + 1] <= first:
             group += 1

@@ -1,0 +1,101 @@
+"""SMO's compiled rounds on one problem, sized for it: working set, cache, length of a call."""
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.kernel_costs import CALL_EFFORT
+from fastlin.data.kernels import KernelMatrix
+from fastlin.data.matrices import Array
+from fastlin.solvers.kernel.dual import DualPoint
+from fastlin.solvers.monitor import Monitor
+from fastlin.solvers.tuning import kernel as tuning
+
+
+class Decomposition:
+    """Works on `point` in place, in float32 if `single`. Memory is taken at the first `run`."""
+
+    def __init__(
+        self, matrix: KernelMatrix, point: DualPoint, single: bool, cache_bytes: float, threads: int
+    ) -> None:
+        self.matrix = matrix
+        self.point = point
+        self.single = single
+        self.threads = threads
+        count = len(point.beta)
+        self.set_size = _working_set_size(count)
+        self.entry_cost = matrix.entry_cost * (1 if single else 2)
+        whole_matrix = count * (count + 16) * (4.0 if single else 8.0)  # bytes, with padding
+        resident = count < tuning.CACHE_RESIDENT
+        self.may_shrink = not resident or (
+            count > tuning.LEAST_SETS_TO_SHRINK * self.set_size and whole_matrix > cache_bytes
+        )
+        is_cheap = self.entry_cost < tuning.CACHED_COST and not resident
+        if is_cheap or matrix.kind == loops.KernelKind.PRECOMPUTED:
+            cache_bytes = 0.0
+        elif self.may_shrink:
+            cache_bytes *= tuning.CACHE_SHARE
+        self.cache_bytes = min(whole_matrix, cache_bytes)
+        self.cached_rows = count * self.cache_bytes / whole_matrix
+        self.effort = min(self._effort_between_looks(), CALL_EFFORT * threads)
+        self._rounds: loops.SmoRounds | None = None
+
+    def run(self, tol: float, one_round: bool) -> tuple[float, int]:
+        """Works for a while. Returns the violation, and how many pairs were updated."""
+        problem = self.point.problem
+        self._rounds = self._rounds or self._open()
+        rounds = 1 if one_round else -1
+        return self._rounds.run(problem.lower, problem.upper, tol, self.effort, rounds)
+
+    def assign(self, places: Array, beta: Array, monitor: Monitor) -> bool:
+        """Sets some of β and updates the gradient, if there are cached rows to do that with."""
+        if not (self._rounds and self.cache_bytes):
+            return False
+        for first in range(0, len(places), self.set_size):
+            monitor.out_of_time()  # raises after Ctrl-C
+            batch = slice(first, first + self.set_size)
+            self._rounds.assign(places[batch], beta[batch])
+        return True
+
+    def suspend(self) -> float:
+        """Frees what it can while a smaller problem is solved. Returns the bytes of cache kept."""
+        support = np.count_nonzero(self.point.beta)
+        if self._rounds and support <= tuning.CACHE_HEADROOM * self.cached_rows:
+            self._rounds.release_panels()
+            return self.cache_bytes
+        self.close()  # a cache that is too small here may do there
+        return 0.0
+
+    def close(self) -> None:
+        self._rounds = None
+
+    def _effort_between_looks(self) -> float:
+        if not self.may_shrink:
+            return tuning.UNSHRUNK_EFFORT
+        entries = self.set_size * len(self.point.beta)
+        return max(entries * min(self.entry_cost, tuning.LOOK_ENTRY_COST), tuning.LEAST_EFFORT)
+
+    def _open(self) -> loops.SmoRounds:
+        point = self.point
+        is_whole = self.set_size == len(point.beta)
+        reduction, steps = tuning.WHOLE_SET if is_whole else tuning.PARTIAL_SET
+        return loops.SmoRounds(
+            self.matrix.plan(self.single),
+            self.matrix.X,
+            point.problem.rows,
+            point.beta,
+            point.gradient,
+            point.problem.group_starts,
+            capacity=self.set_size,
+            reduction=reduction,
+            steps=steps,
+            gathers=self.entry_cost > tuning.GATHER_COST,
+            entry_cost=self.entry_cost,
+            cache_bytes=self.cache_bytes,
+            threads=self.threads,
+        )
+
+
+def _working_set_size(count: int) -> int:
+    if count <= tuning.SMALL_PROBLEM:
+        return count
+    return next(size for least, size in tuning.WORKING_SET_SIZES if count >= least)

@@ -1,0 +1,34 @@
+"""C-SVC's scores on rows that it was not fitted to, from which probabilities are calibrated.
+
+A fold is held out by fixing its β at zero. Each refit then starts from the full solution and
+reuses its kernel rows: DeCoste and Wagstaff 2000, "Alpha seeding for support vector machines".
+"""
+
+import numpy as np
+
+from fastlin.data.matrices import Array
+from fastlin.solvers.kernel.formulations import CSvc
+from fastlin.solvers.kernel.solver import DualSolver
+from fastlin.solvers.monitor import Monitor
+
+
+def held_out_scores(
+    solver: DualSolver, problem: CSvc, folds: Array, tol: float, monitor: Monitor
+) -> Array:
+    """f on each fold's rows, refitted without them. This uses up the solver's solution."""
+    point = solver.point
+    beta, gradient = point.beta.copy(), point.gradient.copy()
+    scores = problem.signs - point.reduced_gradient()
+    positives = np.count_nonzero(problem.signs > 0)
+    fold_count = int(folds.max()) + 1
+    if min(positives, len(folds) - positives) < fold_count:  # too few to hold any out
+        return scores
+    for fold in range(fold_count):
+        held_out = folds == fold
+        point.beta[:] = beta
+        point.gradient[:] = gradient
+        solver.solve_again(problem.without(held_out, beta), tol, monitor.branch())
+        # A fold's own bias can be anywhere in a wide range, so match the full model's instead.
+        change = gradient - point.gradient
+        scores[held_out] += change[held_out] - change.sum() / len(change)
+    return scores

@@ -1,0 +1,222 @@
+"""Sequential minimal optimisation (Platt 1998), for any dual problem.
+
+The rounds are compiled, and described in `_native/loops/kernel/smo.pxi`. This file decides when to
+shrink, keeps the budgets, and confirms in float64 what float32 has found.
+"""
+
+import numpy as np
+
+from fastlin.data.kernels import ERROR_BOUND, KernelMatrix
+from fastlin.data.matrices import Array
+from fastlin.solvers.kernel.decomposition import Decomposition
+from fastlin.solvers.kernel.dual import DualPoint
+from fastlin.solvers.kernel.formulations import CSvc, margins
+from fastlin.solvers.kernel.shrinking import active_set, shrunk_tolerance
+from fastlin.solvers.monitor import InseparableError, Monitor, Outcome, Stop
+from fastlin.solvers.tuning import kernel as tuning
+
+# An iteration ends when the violation has halved, or after this many pair updates a variable.
+UPDATES_PER_ITERATION = 100
+LEAST_UPDATES_PER_ITERATION = 100_000
+DEFAULT_MAX_ITER = 1000
+HARD_MARGIN_MAX_ITER = 100
+OBJECTIVE_ERROR = 2e-5  # the most, relative, that float32 may leave in D
+HARD_MARGIN_ERROR = 0.1  # rounding error in the margins at which they no longer separate
+
+
+class Smo:
+    """Improves `point` in place. Given new bounds and a new start, it can solve again."""
+
+    def __init__(
+        self, matrix: KernelMatrix, point: DualPoint, cache_bytes: float, threads: int
+    ) -> None:
+        self.matrix = matrix
+        self.point = point
+        self.cache_bytes = cache_bytes
+        self.threads = threads
+        self.hard_margin = isinstance(point.problem, CSvc) and point.problem.has_hard_margin
+        single = (
+            matrix.rounding[True] < tuning.FLOAT32_ROUNDING
+            and len(point.beta) > tuning.SMALL_PROBLEM
+            and not self.hard_margin
+        )
+        self.whole = Decomposition(matrix, point, single, cache_bytes, threads)
+        self.updates = 0
+
+    def solve(self, tol: float, monitor: Monitor) -> Outcome:
+        """Goes from the problem's start until the violation, with its rounding, is within `tol`."""
+        point = self.point
+        self.monitor = monitor
+        self.single = self.whole.single
+        self.stop = monitor.halt()
+        self._last_iteration = np.inf, self.updates  # its violation, and the updates until then
+        self._set_aside = 0.0  # ‖β‖² of the variables that shrinking has left out
+        self.objective = point.objective() if self._move_to_start() else np.nan
+        self._descend(self.whole, tol, self.cache_bytes)
+        if self.single and self.stop in (None, Stop.PRECISION):
+            self._confirm_in_float64(tol)
+        return self._outcome(tol)
+
+    def recompute(self, places: Array) -> None:
+        """Makes the gradient of some variables exact."""
+        point, rows = self.point, self.point.problem.rows
+        sums = self._kernel_sums(rows, point.beta, rows[places], single=False)
+        if self.stop is not Stop.MAX_TIME:
+            point.gradient[places] = point.problem.linear[places] - sums
+
+    def _outcome(self, tol: float) -> Outcome:
+        point, monitor = self.point, self.monitor
+        violation = point.violation()
+        error = self._rounding_error(point)
+        objective = point.objective()
+        stop = None if violation + error <= tol else self.stop or Stop.PRECISION
+        if self.stop is Stop.MAX_TIME:  # some of the gradient may be out of date
+            objective = self.objective
+            stop = self.stop
+        gave_up = stop not in (None, Stop.MAX_TIME) and monitor.max_iter is None
+        if self.hard_margin and gave_up and margins(point).min() <= 0:
+            raise InseparableError
+        monitor.record(objective, violation)
+        return Outcome(objective, max(violation, error), monitor.iterations, stop)
+
+    def _move_to_start(self) -> bool:
+        """Returns whether there was time to bring the gradient up to date."""
+        point, rows, start = self.point, self.point.problem.rows, self.point.problem.start
+        moved = (start != point.beta).nonzero()[0]
+        if not len(moved) or self.whole.assign(moved, start[moved], self.monitor):
+            return True
+        point.gradient -= self._kernel_sums(rows, start - point.beta, rows, self.single)
+        point.beta[:] = start
+        return self.stop is not Stop.MAX_TIME
+
+    def _kernel_sums(self, rows: Array, beta: Array, targets: Array, single: bool) -> Array:
+        """Σ β K(row, target). Running out of time ends the solve, and leaves these unfinished."""
+        used = np.flatnonzero(beta)
+        out_of_time = self.monitor.out_of_time
+        sums = self.matrix.sums(rows[used], beta[used], targets, single, self.threads, out_of_time)
+        if out_of_time():
+            self.stop = Stop.MAX_TIME
+        return sums
+
+    def _rounding_error(self, point: DualPoint) -> float:
+        """The usual size of the error in an entry of the gradient, which grows with ‖β‖."""
+        norm = (self._set_aside + float(point.beta.dot(point.beta))) ** 0.5
+        return self.matrix.rounding[self.single] * norm
+
+    def _descend(self, level: Decomposition, tol: float, cache_bytes: float) -> None:
+        """Solves the whole problem or a shrunk one, by rounds and by shrinking further."""
+        point = level.point
+        violation = point.violation()
+        while not self.stop:
+            goal = _goal(tol, self._rounding_error(point))
+            if violation <= goal:
+                break
+            may_shrink = level.may_shrink and not self.hard_margin and point.beta.any()
+            if may_shrink and (kept := active_set(point, violation)) is not None:
+                self._solve_shrunk(level, kept, shrunk_tolerance(tol, violation), cache_bytes)
+                violation = point.violation()
+            else:
+                violation = self._run_rounds(level, goal)
+                self._count_iteration(violation, len(point.beta))
+
+    def _solve_shrunk(
+        self, level: Decomposition, kept: Array, tol: float, cache_bytes: float
+    ) -> None:
+        """Solves for the kept variables alone, then updates the gradient of the rest."""
+        point, places = level.point, np.flatnonzero(kept)
+        part = point.restricted(places)
+        cache_bytes -= level.suspend()
+        set_aside_before = self._set_aside
+        self._set_aside += float(point.beta @ (point.beta * ~kept))
+        smaller = Decomposition(self.matrix, part, self.single, cache_bytes, self.threads)
+        self._descend(smaller, tol, cache_bytes)
+        smaller.close()
+        self._set_aside = set_aside_before
+        change = part.beta - point.beta[places]
+        if level.assign(places[change != 0], part.beta[change != 0], self.monitor):
+            return
+        point.beta[places] = part.beta
+        point.gradient[places] = part.gradient
+        rest = point.problem.rows[~kept]
+        point.gradient[~kept] -= self._kernel_sums(part.problem.rows, change, rest, level.single)
+
+    def _run_rounds(self, level: Decomposition, goal: float) -> float:
+        """Returns the violation."""
+        point, monitor = level.point, self.monitor
+        beta, gradient = point.beta.copy(), point.gradient.copy()
+        iterations_left = (monitor.max_iter or np.inf) - monitor.iterations
+        violation, updates = level.run(goal, one_round=iterations_left < tuning.LAST_ITERATIONS)
+        self.updates += updates
+        # D is quadratic, so ΔD = Δβ · the mean of the gradients at both ends.
+        self.objective += float((point.beta - beta).dot(point.gradient + gradient)) / 2
+        if self.hard_margin and not abs(self.objective) < 1e150:
+            raise InseparableError
+        if not abs(self.objective) < np.inf:
+            raise ValueError("Kernel values overflow. Rescale X, or lower gamma or degree.")
+        if violation > goal and not updates:
+            self.stop = Stop.PRECISION
+        elif violation > goal and self.hard_margin:
+            self._search_along_ray()
+            return point.violation()
+        return violation
+
+    def _count_iteration(self, violation: float, variables: int) -> None:
+        last_violation, last_updates = self._last_iteration
+        most_updates = max(UPDATES_PER_ITERATION * variables, LEAST_UPDATES_PER_ITERATION)
+        if violation <= last_violation / 2 or self.updates - last_updates >= most_updates:
+            self._last_iteration = violation, self.updates
+            self.monitor.iterations += 1
+            self.monitor.record(self.objective, violation)
+        max_iter = HARD_MARGIN_MAX_ITER if self.hard_margin else DEFAULT_MAX_ITER
+        self.stop = self.stop or self.monitor.halt(max_iter)
+
+    def _search_along_ray(self) -> None:
+        """With no upper bounds tβ is feasible, and D(tβ) is largest at t = p·β / βᵀKβ.
+
+        On inseparable classes β then grows geometrically, which soon exposes the unbounded dual.
+        """
+        point, linear = self.point, self.point.problem.linear
+        kernel_sums = linear - point.gradient
+        quadratic = point.beta @ kernel_sums
+        if quadratic <= 0:
+            raise InseparableError
+        scale = (point.beta @ linear) / quadratic
+        if self._rounding_error(point) * scale > HARD_MARGIN_ERROR:
+            raise InseparableError
+        if scale > tuning.LEAST_RAY_SCALE:
+            point.beta *= scale
+            point.gradient[:] = linear - kernel_sums * scale
+            self.objective = point.objective()
+
+    def _confirm_in_float64(self, tol: float) -> None:
+        """Recomputes the gradient where float32 could have misled, and if need be goes on there.
+
+        What that changes is so small that float32 serves for its effect on the other variables.
+        """
+        point = self.point
+        violation = point.violation()
+        error = self._rounding_error(point)
+        objective_error = error * point.beta.dot(point.beta) ** 0.5
+        inexact_objective = objective_error > OBJECTIVE_ERROR * abs(self.objective)
+        if violation + ERROR_BOUND * error <= tol and not inexact_objective:
+            return
+        self.single = False
+        self.stop = None
+        reach = ERROR_BOUND * error + tuning.CHECKED_VIOLATIONS * violation
+        exact = np.zeros(len(point.beta), bool)
+        while not self.stop:
+            doubtful = (point.slack() <= reach) | (inexact_objective & (point.beta != 0))
+            self.recompute(np.flatnonzero(doubtful & ~exact))
+            exact |= doubtful
+            error = self._rounding_error(point)
+            if point.violation() <= max(tol - error, error):
+                break
+            self.whole.close()  # its cached float32 rows would spoil the exact entries
+            self._solve_shrunk(self.whole, exact, tol, self.cache_bytes)
+
+
+def _goal(tol: float, error: float) -> float:
+    """Below the tolerance by the worst rounding error, unless rounding is itself the limit."""
+    if error == 0:
+        return tuning.USUAL_GOAL * tol
+    return max(tol - ERROR_BOUND * error, tuning.LOWEST_GOAL * tol, error)

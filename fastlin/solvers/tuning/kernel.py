@@ -1,0 +1,89 @@
+"""For the kernel solvers. What one kernel value costs is counted in `data/kernel_costs.py`."""
+
+# Working sets
+
+# Variables up to which a problem is its own working set. float64 then costs nothing extra.
+SMALL_PROBLEM = 300
+# (From this many variables, a set of this size.) A round computes size² kernel values for the set
+# and size × variables for the gradient, so the set should be a small share of the problem.
+WORKING_SET_SIZES = ((2500, 512), (1000, 256), (0, 128))
+# A set is solved until its violation has shrunk by this factor, in at most this many pair updates
+# a member. More would be undone by the variables outside it; a whole problem has none.
+PARTIAL_SET = 0.1, 20
+WHOLE_SET = 1e-3, 200
+
+# The cache of kernel rows
+
+# Variables up to which a whole float32 kernel matrix (20 MB) stays in the processor's last cache.
+# Below that, cached values beat any kernel and shrinking saves nothing.
+CACHE_RESIDENT = 2200
+# Cycles for a kernel value below which it is recomputed, as storing it in fresh memory costs about
+# as much. Near this, a cache loses a fifth at C = 1 and gains a third at C = 30, where rows recur.
+CACHED_COST = 5.0
+# Cycles to pick one value out of a cached row.
+GATHER_COST = 2.0
+# The share of the budget that a problem takes if it may shrink: the smaller one needs some too.
+CACHE_SHARE = 0.8
+# A cache stays during shrinking if the support vectors would fill at most this share of it.
+CACHE_HEADROOM = 0.8
+
+# How long a compiled call runs, in cycles
+
+# If it may shrink: about one round, as each look may find variables to set aside; but no longer
+# for a costly kernel than for one of this many cycles a value, and enough to dwarf the Python.
+LOOK_ENTRY_COST = 4.0
+LEAST_EFFORT = 4e6
+# If it may not, there is only the history to keep.
+UNSHRUNK_EFFORT = 2e7
+# This close to max_iter, a call does a single round, so that the limit is not overshot.
+LAST_ITERATIONS = 20
+
+# Shrinking
+
+# It needs a problem of at least this many working sets.
+LEAST_SETS_TO_SHRINK = 4
+# Variables within this share of the violation of wanting to move are active. Shrinking waits until
+# they are at most this share of all.
+ACTIVE_DISTANCE = 0.05
+MOST_ACTIVE = 0.5
+# The nearest are kept up to this share, as the far ones then need fewer updates. That quantile is
+# read from a sample. Above the last share, the smaller problem would not repay its set-up.
+LEAST_KEPT = 0.25
+QUANTILE_SAMPLE = 500
+MOST_KEPT = 0.7
+# Above this violation the active set is still changing, so the smaller problem is solved only
+# until the violation has shrunk by this factor.
+EARLY_VIOLATION = 1.0
+EARLY_REDUCTION = 0.03
+
+# Precision
+
+# float32 is twice as fast, and is tried where its error per unit of ‖β‖ is below this.
+FLOAT32_ROUNDING = 1e-4
+# SMO aims at these shares of tol: the first while there is no rounding error, and the second at
+# the least. Ending a little inside tol spares most fits the check in float64.
+USUAL_GOAL = 0.8
+LOWEST_GOAL = 0.4
+# That check covers the variables within this many violations of moving, so it seldom has to repeat.
+CHECKED_VIOLATIONS = 3
+
+# The hard margin
+
+# β is scaled along its ray only by more than this factor; less would just unsettle SMO's progress.
+LEAST_RAY_SCALE = 1.5
+
+# The linear kernel
+
+# SMO gets a short try, of this many iterations, up to this many rows and this C max‖x‖². Its number
+# of steps grows with that product, while the linear solvers have the higher fixed cost.
+SHORT_TRY = 25
+SHORT_TRY_ROWS = 1000
+SHORT_TRY_SCALE = 1e4
+
+# Pairs of classes
+
+# A pair's work is its kernel matrix, in cycles. Above this, its own rounds keep all threads busy,
+# so pairs run side by side only if each thread gets two of them.
+LARGE_PAIR = 2e7
+# Part of each pair's time needs Python's lock, so t pairs at once need this × t² of work each.
+PAIR_WORK_PER_THREAD = 2.5e4
