@@ -1,5 +1,7 @@
 from numpy.typing import NDArray
 
+FAULTS: dict[int, str]
+
 class ParseError(ValueError): ...
 
 def parse(

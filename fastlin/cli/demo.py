@@ -28,7 +28,7 @@ class Problem:
         """The accuracy on the training rows, the objective, and the seconds that the fit took."""
         function = getattr(library, self.function)
         function(self.X[:2000], self.y[:2000], **self.settings)  # a first call also imports
-        sleep(0.2)  # after a call, idle BLAS and OpenMP threads spin and would slow the next
+        sleep(0.2)  # after a call, idle threads spin and would slow the next
         start = perf_counter()
         result = function(self.X, self.y, **self.settings)
         seconds = perf_counter() - start
