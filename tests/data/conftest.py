@@ -3,8 +3,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 
-@pytest.fixture(scope="package")
-def cluster():
+def _cluster():
     """Two worker processes with no memory limit, on the oldest instruction set."""
     with (
         LocalCluster(
@@ -18,6 +17,10 @@ def cluster():
         Client(workers, set_as_default=False) as client,
     ):
         yield client
+
+
+cluster = pytest.fixture(_cluster, scope="package", name="cluster")
+cluster_to_break = pytest.fixture(_cluster, name="cluster_to_break")
 
 
 @pytest.fixture(params=["cluster", "local"])

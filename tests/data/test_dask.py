@@ -115,7 +115,8 @@ def test_the_rest_is_refused_by_name(estimator, name):
         estimator.fit(cut(X, (1000, -1)), cut(Y, 1000))
 
 
-def test_killing_a_worker_changes_nothing(cluster, monkeypatch):
+def test_killing_a_worker_changes_nothing(cluster_to_break, monkeypatch):
+    cluster = cluster_to_break
     rows, labels = cut(X, (500, -1)), cut(Y, 500)
     evaluate, victims = SpreadExamples.evaluate, [None, None, min(cluster.run(os.getpid).values())]
 
@@ -129,4 +130,3 @@ def test_killing_a_worker_changes_nothing(cluster, monkeypatch):
         monkeypatch.setattr(SpreadExamples, "evaluate", evaluate_after_a_kill)
         assert_array_equal(LogisticRegression().fit(rows, labels).coef_, expected)
     assert not victims
-    cluster.wait_for_workers(2)  # the nanny starts another
