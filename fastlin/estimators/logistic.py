@@ -176,7 +176,9 @@ class LogisticRegression(LogisticClassifier):
         C = self._loss_weight()
         settings = self._settings(C, self.l1_ratio, self.learning_rate)
         if self.penalty is None and (C not in (1, np.inf) or self.l1_ratio):
-            warnings.warn("With penalty=None, C, alpha and l1_ratio are ignored.", stacklevel=2)
+            warnings.warn(
+                "Setting penalty=None will ignore the C, alpha and l1_ratio given.", stacklevel=2
+            )
         fit = self._train(X, y, settings, sample_weight)
         self._adopt_linear(fit, y, n_iter_=np.array([fit.n_iter], np.int32))
         return self

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -181,12 +182,20 @@ class SVC(Classifier):
     @available_if(_has_probabilities)
     def predict_proba(self, X: Any) -> Array:
         """Each class's probability, in the order of `classes_`."""
-        return self._model_for(X).predict_proba(X)
+        return self._calibrated_model(X).predict_proba(X)
 
     @available_if(_has_probabilities)
     def predict_log_proba(self, X: Any) -> Array:
         """The logarithm of `predict_proba`."""
-        return self._model_for(X).predict_log_proba(X)
+        return self._calibrated_model(X).predict_log_proba(X)
+
+    def _calibrated_model(self, X: Any) -> KernelModel:
+        model = self._model_for(X)
+        if model.calibration is None:
+            raise NotFittedError(
+                "predict_proba is not available when fitted with probability=False."
+            )
+        return model
 
     def _current_model(self) -> KernelModel:
         """Since the fit, options may have been set and classes renamed."""

@@ -40,6 +40,25 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.filterwarnings("ignore:The best C")
+@parametrize_with_checks(
+    [
+        LogisticRegression(),
+        LogisticRegression(l1_ratio=0.5),
+        SoftmaxRegression(),
+        LogisticRegressionCV(cv=3),  # one check has three rows a class
+        LinearSVC(),
+        LinearSVC(loss="hinge"),
+        SVC(),
+        SVC(probability=True),
+    ]
+)
+def test_estimator_checks_at_defaults_without_a_warning(estimator, check):
+    if "sample_weight_equivalence" in check.func.__name__:
+        pytest.skip("compares two fits to seven digits, which takes the tolerances above")
+    check(estimator)
+
+
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "options",

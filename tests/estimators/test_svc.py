@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris, load_svmlight_file
+from sklearn.exceptions import NotFittedError
 from sklearn.metrics import log_loss, recall_score
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import MinMaxScaler
@@ -125,7 +126,7 @@ def test_probabilities_do_not_depend_on_the_unit_of_the_weights(unit):
         (lambda X: [{"row": row} for row in X], lambda A: np.array([item["row"] for item in A])),
         (
             lambda X: X.tolist(),
-            lambda A: np.array([[row[row.index(value)] for value in row] for row in A]),
+            lambda A: np.array(list(map(list.copy, A))),
         ),
         (lambda X: X[:, :, None], lambda A: A[:, :, 0]),
         (sparse.coo_array, lambda A: sparse.coo_array((A.data, A.coords), A.shape).toarray()),
@@ -149,6 +150,14 @@ def test_options_set_after_the_fit_reach_predictions_and_files_but_not_the_model
     assert_array_equal(fastlin.load(tmp_path / "svm.npz").predict(X), expected)
     assert_array_equal(svc.predict(X), expected)
     assert_array_equal(svc.model_.predict(X), before)
+
+
+def test_probabilities_need_a_fit_that_calibrated():
+    X, y = base()
+    svc = SVC().fit(X, y).set_params(probability=True)
+    for method in svc.predict_proba, svc.predict_log_proba:
+        with pytest.raises(NotFittedError, match="probability=False"):
+            method(X)
 
 
 def test_a_callable_kernel_may_compare_strings():
