@@ -14,7 +14,7 @@ from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import estimator_checks_generator
 
 from fastlin import SVC, LinearSVC, LogisticRegression, LogisticRegressionCV, SoftmaxRegression
 from tests.oracles import base
@@ -23,9 +23,23 @@ X, Y = base(noise=0.5)
 LINEAR = [LogisticRegression(), SoftmaxRegression(), LogisticRegressionCV(Cs=[1, 2]), LinearSVC()]
 
 
+def with_checks(estimators, without=None):
+    checks = [
+        pytest.param(estimator, check, id=f"{estimator}-{name_of(check)}")
+        for original in estimators
+        for estimator, check in estimator_checks_generator(original)
+        if without is None or without not in name_of(check)
+    ]
+    return pytest.mark.parametrize(("estimator", "check"), checks)
+
+
+def name_of(check):
+    return name_of(check.func) if hasattr(check, "func") else check.__name__
+
+
 @pytest.mark.filterwarnings("ignore:The best C")
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@parametrize_with_checks(
+@with_checks(
     [
         LogisticRegression(tol=1e-20),
         LogisticRegression(l1_ratio=0.5, tol=1e-20),
@@ -41,7 +55,7 @@ def test_estimator_checks(estimator, check):
 
 
 @pytest.mark.filterwarnings("ignore:The best C")
-@parametrize_with_checks(
+@with_checks(
     [
         LogisticRegression(),
         LogisticRegression(l1_ratio=0.5),
@@ -51,12 +65,20 @@ def test_estimator_checks(estimator, check):
         LinearSVC(loss="hinge"),
         SVC(),
         SVC(probability=True),
-    ]
+    ],
+    without="sample_weight_equivalence",  # which wants seven digits, and so the tolerances above
 )
 def test_estimator_checks_at_defaults_without_a_warning(estimator, check):
-    if "sample_weight_equivalence" in check.func.__name__:
-        pytest.skip("compares two fits to seven digits, which takes the tolerances above")
     check(estimator)
+
+
+def scikit_learns(**options):
+    """Its LogisticRegression, which has neither `penalty` nor `n_jobs` from version 1.10."""
+    if "penalty" not in linear_model.LogisticRegression().get_params():
+        options.pop("n_jobs", None)
+        spellings = {"l1": {"l1_ratio": 1}, None: {"C": np.inf}}
+        options |= spellings.get(options.pop("penalty", "l2"), {})
+    return linear_model.LogisticRegression(**options)
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -80,7 +102,7 @@ def test_estimator_checks_at_defaults_without_a_warning(estimator, check):
 )
 def test_calls_that_people_write_give_scikit_learns_converged_model(options):
     y = np.where(X[:, 0] > 1, 1, Y)
-    theirs = linear_model.LogisticRegression(**options | {"tol": 1e-10, "max_iter": 10**5})
+    theirs = scikit_learns(**options | {"tol": 1e-10, "max_iter": 10**5})
     ours = LogisticRegression(**options)
     assert_allclose(ours.fit(X, y).predict_proba(X), theirs.fit(X, y).predict_proba(X), atol=2e-3)
 
@@ -163,6 +185,8 @@ def test_to_sklearn(estimator, classes):
         assert_allclose(twin.predict_proba(X), ours.predict_proba(X))
 
 
+@pytest.mark.filterwarnings("ignore:scipy.optimize:DeprecationWarning")  # from scikit-learn 1.6
+@pytest.mark.filterwarnings("ignore:The solver 'liblinear' was deprecated")  # in 1.10
 @pytest.mark.parametrize(
     "estimator",
     [
