@@ -52,7 +52,6 @@ def test_one_vs_rest_sums_its_problems():
     assert score(Problem(X, y, objective), solution) == pytest.approx(sum(parts))
 
 
-@pytest.mark.filterwarnings("ignore:'C' was deprecated")
 def test_weighted_softmax_is_scikit_learns_log_loss():
     X, y = load_iris(return_X_y=True)
     weights = np.linspace(0.5, 2, len(y))

@@ -185,6 +185,7 @@ def test_to_sklearn(estimator, classes):
         assert_allclose(twin.predict_proba(X), ours.predict_proba(X))
 
 
+@pytest.mark.filterwarnings("error:'C' was deprecated")
 @pytest.mark.filterwarnings("ignore:scipy.optimize:DeprecationWarning")  # from scikit-learn 1.6
 @pytest.mark.filterwarnings("ignore:The solver 'liblinear' was deprecated")  # in 1.10
 @pytest.mark.parametrize(

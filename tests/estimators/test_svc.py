@@ -135,9 +135,9 @@ def test_probabilities_do_not_depend_on_the_unit_of_the_weights(unit):
 )
 def test_a_callable_kernel_gets_the_data_as_given(wrap, unwrap):
     X, y = base(60, 2, 3)
-    svc = SVC(kernel=lambda A, B: rbf_kernel(unwrap(A), unwrap(B))).fit(wrap(X), y)
-    expected = SVC(kernel=rbf_kernel).fit(X, y).decision_function(X[:7])
-    assert_allclose(svc.decision_function(wrap(X[:7])), expected)
+    svc = SVC(kernel=lambda A, B: rbf_kernel(unwrap(A), unwrap(B)), tol=1e-10).fit(wrap(X), y)
+    expected = SVC(kernel=rbf_kernel, tol=1e-10).fit(X, y).decision_function(X[:7])
+    assert_allclose(svc.decision_function(wrap(X[:7])), expected, atol=1e-7)
 
 
 def test_options_set_after_the_fit_reach_predictions_and_files_but_not_the_model(tmp_path):
