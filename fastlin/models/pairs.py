@@ -1,10 +1,14 @@
 """From scores for pairs of classes (pairs × rows, positive for the first) to scores for classes."""
 
+from contextlib import nullcontext
 from functools import lru_cache
 
 import numpy as np
 
+from fastlin._native.threads import serial_blas
 from fastlin.data.matrices import Array
+
+MANY_CLASSES = 64  # above this, BLAS might start threads for each row's system, whatever n_jobs is
 
 
 @lru_cache(4)
@@ -34,7 +38,9 @@ def class_scores(scores: Array, k: int) -> Array:
 def couple(logits: Array, present: Array) -> Array:
     """Log probabilities of the classes, from the log odds r of each pair.
 
-    They minimise Σ (rⱼᵢ pᵢ − rᵢⱼ pⱼ)² = pᵀQp under Σp = 1, so (Q + 11ᵀ) p is constant.
+    They minimise Σ (rⱼᵢ pᵢ − rᵢⱼ pⱼ)² = pᵀQp under Σp = 1, so (Q + 11ᵀ) p is constant. This is the
+    second method of Wu, Lin and Weng 2004, "Probability estimates for multi-class classification
+    by pairwise coupling".
     """
     k, rows = len(present), logits.shape[1]
     first, second = pair_classes(k)
@@ -45,7 +51,8 @@ def couple(logits: Array, present: Array) -> Array:
     Q[first, second] = Q[second, first] = -wins * losses
     Q[np.arange(k), np.arange(k)] = tally(losses**2, wins**2, k)
     Q = Q[present][:, present].transpose(2, 0, 1) + 1
-    p = np.linalg.solve(Q, np.ones((rows, Q.shape[1], 1)))[:, :, 0].clip(1e-12)
+    with serial_blas() if k > MANY_CLASSES else nullcontext():
+        p = np.linalg.solve(Q, np.ones((rows, Q.shape[1], 1)))[:, :, 0].clip(1e-12)
     log_p = np.zeros((rows, k))
     log_p[:, present] = np.log(p / p.sum(axis=1, keepdims=True))
     return log_p

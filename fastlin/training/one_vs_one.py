@@ -10,9 +10,9 @@ from fastlin.data.matrices import Array
 from fastlin.models.pairs import pair_classes
 from fastlin.solvers.kernel.formulations import CSvc
 from fastlin.solvers.kernel.held_out import held_out_scores
+from fastlin.solvers.kernel.platt import fit_sigmoid
 from fastlin.solvers.kernel.solver import DualSolver
 from fastlin.solvers.monitor import Monitor, Outcome
-from fastlin.solvers.platt import fit_sigmoid
 from fastlin.solvers.tuning import kernel as tuning
 from fastlin.training.folds import stratified_folds
 from fastlin.training.labels import Labels

@@ -1,4 +1,8 @@
-"""Platt scaling: the sigmoid that best turns held-out scores into probabilities."""
+"""Platt scaling: the sigmoid that best turns held-out scores into probabilities.
+
+Platt 1999, "Probabilistic outputs for support vector machines", with the line search of Lin, Lin
+and Weng 2007, "A note on Platt's probabilistic outputs for support vector machines".
+"""
 
 import math
 
@@ -10,7 +14,8 @@ from fastlin.data.matrices import Array
 
 def fit_sigmoid(scores: Array, signs: Array, weights: Array) -> tuple[float, float]:
     """Slope and offset, by Newton's method. Softened targets keep the slope finite."""
-    positive, weights = signs > 0, weights / weights.mean()
+    positive = signs > 0
+    weights = weights / weights.mean()
     positives, negatives = _effective_rows(weights[positive]), _effective_rows(weights[~positive])
     targets = np.where(positive, (positives + 1) / (positives + 2), 1 / (negatives + 2))
     prior = math.log((weights @ targets) / (weights @ (1 - targets)))
@@ -22,7 +27,8 @@ def fit_sigmoid(scores: Array, signs: Array, weights: Array) -> tuple[float, flo
         determinant = slopes * offsets - mixed * mixed
         slope_step = (mixed * by_offset - offsets * by_slope) / determinant
         offset_step = (mixed * by_slope - slopes * by_offset) / determinant
-        decrement, step = -(by_slope * slope_step + by_offset * offset_step), 1.0
+        decrement = -(by_slope * slope_step + by_offset * offset_step)
+        step = 1.0
         while step * decrement > 1e-9 * loss:
             trial = slope + step * slope_step, offset + step * offset_step
             sums = loops.platt_sums(scores, targets, weights, *trial)
