@@ -1,7 +1,7 @@
 """The command-line options that the race and the sweep share."""
 
 from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -26,6 +26,15 @@ def make_parser(description: str, rules: Rules) -> ArgumentParser:
     return parser
 
 
+def choose(parser: ArgumentParser, names: Collection[str], patterns: list[str] | None) -> list[str]:
+    """The names that match a pattern; all, if there is none."""
+    patterns = patterns or ["*"]
+    for pattern in patterns:
+        if not any(fnmatch(name, pattern) for name in names):
+            parser.error(f"nothing is called {pattern}; choose from {', '.join(names)}")
+    return [name for name in names if any(fnmatch(name, pattern) for pattern in patterns)]
+
+
 def read_options(
     parser: ArgumentParser, names: Iterable[str]
 ) -> tuple[Namespace, list[str], Source, Rules]:
@@ -35,10 +44,6 @@ def read_options(
         parser.error(f"{options.data} is not a folder")
     if options.data and options.scale != 1:
         parser.error("--scale applies only to generated data")
-    patterns = options.only or ["*"]
-    for pattern in patterns:
-        if not any(fnmatch(name, pattern) for name in names):
-            parser.error(f"nothing is called {pattern}; choose from {', '.join(names)}")
-    chosen = [name for name in names if any(fnmatch(name, pattern) for pattern in patterns)]
+    chosen = choose(parser, names, options.only)
     rules = Rules(options.threads, options.cap, options.budget)
     return options, chosen, Source(options.data, options.scale), rules
