@@ -14,7 +14,8 @@ from setuptools import Extension, setup
 NATIVE = Path("fastlin/_native")
 SANITIZE = os.environ.get("FASTLIN_SANITIZE", "")
 
-MODULES = {"loops_baseline": [], "thread_pool": [], "processor": [], "cholesky": [], "svmlight": []}
+PLAIN = ("loops_baseline", "thread_pool", "processor", "cholesky", "active_set", "svmlight")
+MODULES: dict[str, list[str]] = {name: [] for name in PLAIN}
 if platform.machine().lower() in ("x86_64", "amd64"):
     MODULES = {
         "loops_avx512": ["-march=x86-64-v4", "-mprefer-vector-width=512"],

@@ -1,9 +1,11 @@
 """Slow, plain float64 solvers and random problems that share nothing with fastlin."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import sparse, special
+from scipy.sparse.linalg import splu
 from sklearn.metrics.pairwise import pairwise_kernels
 
 
@@ -54,9 +56,19 @@ def awkward(seed, most_rows=1500, most_columns=30):
     return X, y, weights, 10 ** rng.uniform(-4, 4)
 
 
+def barrier_abs(x, mu):
+    """|x| smoothed by a log barrier of weight mu, with its two derivatives."""
+    root = np.hypot(mu, x)
+    return root - mu * np.log1p(root / mu), x / (mu + root), mu / (root * (mu + root))
+
+
 @dataclass
 class Linear:
-    """penalty + C Σ weight × loss, for labels 0..k−1."""
+    """penalty + C Σ weight × loss, for labels 0..k−1.
+
+    `optimum` starts from zero and takes Newton steps with the exact Hessian. Kinks are smoothed by
+    a barrier that shrinks to nothing, as in an interior point method.
+    """
 
     X: object
     y: np.ndarray
@@ -65,92 +77,155 @@ class Linear:
     weights: object = None
     intercept: bool = True
     l1_ratio: float = 0.0
+    offsets: object = 0.0  # rows × outputs
+    strengths: object = 1.0  # of each feature's penalty
 
     def __post_init__(self):
-        X, k = dense(self.X), self.y.max() + 1
+        (m, n), k = self.X.shape, self.y.max() + 1
         self.softmax = self.loss == "softmax" or (self.loss == "logistic" and k > 2)
         self.Y = np.eye(k)[self.y][:, 0 if self.softmax or k > 2 else 1 :]
-        self.costs = self.C * (np.ones(len(X)) if self.weights is None else self.weights)[:, None]
-        self.centre = np.median(X, axis=0) * self.intercept
-        self.A = np.column_stack([X - self.centre, np.full(len(X), float(self.intercept))])
-        self.penalised = np.append(np.ones(X.shape[1]), 0)
+        self.unit = self.C if self.C < np.inf else 1.0
+        self.costs = self.unit * (np.ones(m) if self.weights is None else self.weights)[:, None]
+        X = sparse.csc_array(self.X, dtype=float)
+        full = np.flatnonzero(np.diff(X.indptr) > m / 2)
+        self.centre = np.zeros(n)
+        self.centre[full] = np.median(X[:, full].toarray(), axis=0) * self.intercept
+        ones = sparse.csc_array(np.ones((m, 1)))
+        self.A = sparse.hstack(
+            [X - ones @ sparse.csc_array(self.centre[None]), ones * self.intercept], "csr"
+        )
+        if self.A.nnz > m * n / 10:
+            self.A = self.A.toarray()
+        self.used = np.flatnonzero(abs(self.A).sum(axis=0))
+        self.used_columns = self.A[:, self.used]
+        strengths = np.append(np.ones(n) * self.strengths * (self.C < np.inf), 0)
+        self.l1, self.l2 = self.l1_ratio * strengths, (1 - self.l1_ratio) * strengths
 
     def variables(self, model):
         return np.column_stack([model.coef_, model.intercept_ + model.coef_ @ self.centre])
+
+    def null_variables(self):
+        """No weights, and the intercepts that suit the classes' shares."""
+        theta = np.zeros((self.Y.shape[1], self.A.shape[1]))
+        shares = (self.costs * self.Y).sum(axis=0) / self.costs.sum()
+        theta[:, -1] = {
+            "hinge": np.sign(2 * shares - 1),
+            "squared_hinge": 2 * shares - 1,
+        }.get(self.loss, np.log(shares) if self.softmax else special.logit(shares))
+        return theta
 
     def objective(self, model):
         return self.value(self.variables(model))
 
     def value(self, theta):
-        return self.smooth(theta)[0] + self.l1_ratio * np.abs(theta[:, :-1]).sum()
+        return self.smooth(theta)[0] + (self.l1 * np.abs(theta)).sum()
 
-    def smooth(self, theta):
-        """Value, gradient, and the rows' probabilities or curvatures."""
-        z, signs = self.A @ theta.T, 2 * self.Y - 1
+    def error(self, model):
+        """How far above the optimum the model is, as a fraction of its own objective."""
+        return 1 - self.optimum / self.objective(model)
+
+    def smooth(self, theta, mu=0.0):
+        """Value and gradient, the rows' probabilities or curvatures, and the penalty's curvature.
+
+        The L1 term counts only with a barrier.
+        """
+        z, signs = self.A @ theta.T + self.offsets, 2 * self.Y - 1
         if self.softmax:
             log_p = special.log_softmax(z, axis=1)
-            losses, slopes, local = -self.Y * log_p, np.exp(log_p) - self.Y, np.exp(log_p)
+            local = np.exp(log_p)
+            others = (local * (1 - self.Y)).sum(axis=1, keepdims=True)
+            losses = np.where(others < 0.5, -np.log1p(-np.minimum(others, 0.5)), -log_p) * self.Y
+            slopes = np.where(self.Y, -others, local)
         elif self.loss == "logistic":
             losses, slopes = np.logaddexp(0, -signs * z), -signs * special.expit(-signs * z)
             local = special.expit(z) * special.expit(-z)
-        else:
+        elif self.loss == "squared_hinge" or not mu:
             short = np.maximum(1 - signs * z, 0)
             losses = short if self.loss == "hinge" else short**2
             slopes, local = -2 * signs * short, 2.0 * (short > 0)
-        pull = (1 - self.l1_ratio) * self.penalised * theta
-        value = (self.costs * losses).sum() + (pull * theta).sum() / 2
-        return value, (self.costs * slopes).T @ self.A + pull, local
+        else:  # max(0, t) = (t + |t|) / 2
+            short = 1 - signs * z
+            size, slope, bend = barrier_abs(
+                short, 2 * mu / np.maximum(self.costs, 1e-3 * self.unit)
+            )
+            losses, slopes, local = (short + size) / 2, -signs * (1 + slope) / 2, bend / 2
+        value = (self.costs * losses).sum() + (self.l2 * theta**2).sum() / 2
+        gradient = (self.A.T @ (self.costs * slopes)).T + self.l2 * theta
+        diagonal = self.l2 + 0 * theta
+        if mu and self.l1_ratio:
+            size, slope, bend = barrier_abs(self.l1 * theta, mu)
+            value, gradient = value + size.sum(), gradient + self.l1 * slope
+            diagonal = diagonal + self.l1**2 * bend
+        return value, gradient, local, diagonal
 
-    def hessian(self, local):
-        k, size = self.Y.shape[1], self.A.shape[1]
-        H = np.zeros((k, size, k, size))
-        for c in range(k):
-            for d in range(k):
-                h = local[:, c] * ((c == d) - self.softmax * local[:, d])
-                H[c, :, d] = self.A.T @ (self.costs * h[:, None] * self.A)
-        ridge = np.tile((1 - self.l1_ratio) * self.penalised, k)
-        return H.reshape(k * size, -1) + np.diag(ridge)
+    @cached_property
+    def optimum(self):
+        return self.value(self.solution)
 
-    def optimum(self, start=None):
-        """By Newton's method, or by L-BFGS-B over positive and negative parts under L1."""
-        theta = np.zeros((self.Y.shape[1], self.A.shape[1])) if start is None else start
-        return self._split_optimum(theta) if self.l1_ratio else self._newton_optimum(theta)
+    @cached_property
+    def solution(self):
+        theta = np.zeros((self.Y.shape[1], self.A.shape[1]))
+        kinks = self.Y.size * (self.loss == "hinge") + theta.size * (self.l1_ratio > 0)
+        if not kinks:
+            return self._minimise(theta, 0.0)
+        mu = self.value(theta) / kinks
+        while mu * kinks > 1e-9 * self.value(theta):
+            mu /= 20
+            theta = self._minimise(theta, mu)
+        return theta
 
-    def _newton_optimum(self, theta):
-        for _ in range(300):
-            value, gradient, local = self.smooth(theta)
-            H = self.hessian(local)
-            scale = 1 / np.sqrt(np.diag(H) + 1e-12)
-            H = scale[:, None] * H * scale + 1e-14 * np.eye(len(H))
-            step = (scale * np.linalg.solve(H, -scale * gradient.ravel())).reshape(theta.shape)
-            better = (t for t in 0.5 ** np.arange(70) if self.value(theta + t * step) < value)
-            if (length := next(better, None)) is None:
+    def _minimise(self, theta, mu):
+        for _ in range(400):
+            value, gradient, local, diagonal = self.smooth(theta, mu)
+            step = self._newton_step(gradient, local, diagonal)
+            # An outlier's curvature can hide a gain, so the last decrement must be tiny.
+            if -np.vdot(step, gradient) < (1e-3 * mu if mu else 1e-26 * value):
                 break
+            lengths = (
+                t for t in 0.5 ** np.arange(40) if self.smooth(theta + t * step, mu)[0] < value
+            )
+            if (length := next(lengths, None)) is None or length < 1e-9:
+                break
+            while (
+                not mu
+                and length >= 1
+                and (
+                    self.smooth(theta + 2 * length * step, mu)[0]
+                    < self.smooth(theta + length * step, mu)[0] - 1e-15 * abs(value)
+                )
+            ):
+                length *= 2
             theta = theta + length * step
-        return self.value(theta)
+        return theta
 
-    def _split_optimum(self, theta):
-        scale = 1 / np.sqrt(np.diag(self.hessian(self.smooth(theta)[2])) + 1e-6)
-        l1 = self.l1_ratio * np.tile(self.penalised, len(theta)) * scale
+    def _newton_step(self, gradient, local, diagonal):
+        """Columns of zeros are left out: they stay at zero."""
+        A, k, is_dense = self.used_columns, len(gradient), isinstance(self.A, np.ndarray)
 
-        def join(parts):
-            return (scale * np.subtract(*parts.reshape(2, -1))).reshape(theta.shape)
+        def block(c, d):
+            h = local[:, c] * (c == d)
+            if self.softmax:
+                rest = np.delete(local, c, axis=1).sum(axis=1)
+                h = local[:, c] * (rest if c == d else -local[:, d])
+            h = self.costs * h[:, None]
+            return A.T @ (h * A if is_dense else A.multiply(h))
 
-        def split_objective(parts):
-            value, gradient, _ = self.smooth(join(parts))
-            slope = scale * gradient.ravel()
-            return value + (l1 * parts.reshape(2, -1)).sum(), np.append(l1 + slope, l1 - slope)
-
-        start = np.maximum(np.append(theta.ravel() / scale, -theta.ravel() / scale), 0)
-        found = optimize.minimize(
-            split_objective, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * len(start),
-            options={"ftol": 1e-15, "gtol": 1e-12, "maxiter": 2000},
-        )  # fmt: skip
-        return self.value(join(found.x))
-
-    def error(self, model):
-        """How far above the optimum the model is, as a fraction of it."""
-        return self.objective(model) / self.optimum(self.variables(model)) - 1
+        blocks = [[block(c, d) for d in range(k)] for c in range(k)]
+        H = np.block(blocks) if is_dense else sparse.block_array(blocks, format="csr")
+        right, diagonal = -gradient[:, self.used].ravel(), diagonal[:, self.used].ravel()
+        diagonal = diagonal + 1e-14 * H.diagonal() + 1e-30
+        scale = 1 / np.sqrt(H.diagonal() + diagonal)
+        if is_dense or len(right) < 300 or H.nnz > len(right) ** 2 / 10:
+            H = scale[:, None] * (dense(H) + np.diag(diagonal)) * scale
+            solved = np.linalg.solve(H, scale * right)
+        else:  # rare levels first, which keeps the factors sparse
+            H = (H + sparse.diags_array(diagonal)).multiply(scale).multiply(scale[:, None]).tocsr()
+            order = np.argsort(np.diff(H.indptr), kind="stable")
+            factors = splu(H[order][:, order].tocsc(), "NATURAL", diag_pivot_thresh=0.0)
+            solved = factors.solve((scale * right)[order])[np.argsort(order)]
+        step = np.zeros(gradient.shape)
+        step[:, self.used] = (scale * solved).reshape(k, -1)
+        return step
 
 
 def kernel_matrix(svc, A, B):

@@ -23,12 +23,6 @@ class CsrState(IntEnum):
     DUPLICATED = 2
     CORRUPT = 3
 
-class Loss(IntEnum):
-    LOGISTIC = 0
-    MULTINOMIAL = 1
-    SQUARED_HINGE = 2
-    HINGE = 3
-
 class Link(IntEnum):
     SCORES = 0
     PROBABILITIES = 1
@@ -52,7 +46,9 @@ class Matrix:
     sparse: bool
     source: Any
     def __init__(self, X: Any) -> None: ...
+    def take(self, rows: _Array) -> Matrix: ...
     def every(self, step: int) -> Matrix: ...
+    def copy(self, columns: _Array | None = None) -> Any: ...
 
 def inspect_csr(starts: _Array, indices: _Array, columns: int, threads: int) -> int: ...
 def column_moments(X: Matrix, weights: _Array | None) -> tuple[_Array, _Array]: ...
@@ -62,42 +58,74 @@ def predict(
     X: Matrix, W: _Array, bias: _Array, link: Link, single: bool, threads: int
 ) -> tuple[_Array, bool]: ...
 def weighted_sum(X: Matrix, factors: _Array, centre: _Array, threads: int) -> _Array: ...
-def row_scores(X: Matrix, rows: _Array, w: _Array, threads: int) -> _Array: ...
+
+class RowLosses:
+    def __init__(
+        self,
+        name: str,
+        k: int,
+        targets: _Array,
+        weights: _Array | None,
+        offsets: _Array | None,
+        boosts: _Array | None,
+        probabilities: _Array | None,
+    ) -> None: ...
+    def at(self, scores: _Array) -> tuple[float, _Array]: ...
+    def fenchel_gap(self, scores: _Array, slopes: _Array) -> float: ...
+
+def penalty_value(theta: _Array, l2: _Array, l1: _Array) -> float: ...
+def penalty_gap(
+    theta: _Array, gradient: _Array, l2: _Array, l1: _Array, rounding: _Array
+) -> tuple[float, float]: ...
 
 class Pass:
     def __init__(
         self,
         X: Matrix,
-        loss: Loss,
-        k: int,
-        labels: _Array,
-        weights: _Array | None,
-        boosts: _Array,
-        targets: _Array | None,
+        losses: RowLosses,
         centre: _Array,
         *,
         single: bool,
-        exact_centre: bool,
+        by_entry: bool,
         threads: int,
     ) -> None: ...
     def __call__(
         self,
         theta: _Array,
         curvature: _Array | None = None,
-        leverage: _Array | None = None,
-        mean: _Array | None = None,
-        precision: _Array | None = None,
+        distances: _Array | None = None,
+        origin: _Array | None = None,
+        scales: _Array | None = None,
     ) -> tuple[float, _Array]: ...
+
+def design_times(
+    X: Matrix, theta: _Array, centre: _Array, by_entry: bool, threads: int
+) -> _Array: ...
+def design_transposed_times(
+    X: Matrix, slopes: _Array, centre: _Array, by_entry: bool, intercept: bool, threads: int
+) -> _Array: ...
+def gram_strip(
+    X: Matrix,
+    rows: _Array,
+    factors: _Array,
+    centre: _Array,
+    head: _Array,
+    variables: int,
+    threads: int,
+) -> _Array: ...
+def column_sizes(
+    X: Matrix, rows: _Array, factors: _Array, centre: _Array, variables: int
+) -> tuple[_Array, _Array]: ...
 
 class Sampler:
     def __init__(
-        self, curvature: _Array, leverage: _Array | None, weights: _Array | None, columns: int
+        self, curvature: _Array, distances: _Array | None, weights: _Array | None, columns: int
     ) -> None: ...
     def draw(
         self, budget: float, pairs: bool, seed: int, threads: int
     ) -> tuple[_Array, _Array, _Array]: ...
 
-def gram_cost(filled: float, columns: float, sparse: bool) -> tuple[float, bool]: ...
+def gram_cost(filled: float, columns: float, sparse: bool) -> float: ...
 def grams(
     X: Matrix,
     rows: _Array,
@@ -112,19 +140,19 @@ class Secants:
     count: int
     def __init__(self, capacity: int, size: int) -> None: ...
     def add(self, direction: _Array, step: float, before: _Array, after: _Array) -> None: ...
-    def strip(self, q: _Array) -> None: ...
-    def restore(self, q: _Array) -> None: ...
+    def first_loop(self, q: _Array) -> None: ...
+    def second_loop(self, q: _Array) -> None: ...
 
-class DualDescent:
+class DualCoordinates:
     duals: _Array
     weights: _Array
     bias: _Array
     def __init__(
         self,
         X: Matrix,
-        loss: Loss,
+        loss: str,
         k: int,
-        labels: _Array,
+        targets: _Array,
         costs: _Array,
         norms: _Array,
         rho: float,
@@ -134,24 +162,23 @@ class DualDescent:
     def shuffle(self) -> int: ...
     def sweep(self, first: int, last: int) -> float: ...
     def finish_epoch(self) -> None: ...
-    def scores(self, threads: int) -> tuple[_Array, float]: ...
 
 class HingeRows:
     sigma: float
-    stiffness: float
+    curvature: float
     margins: _Array
-    shares: _Array
+    duals: _Array
     def __init__(
         self,
-        costs: _Array,
+        weights: _Array,
         signs: _Array,
-        anchors: _Array,
-        top: float,
-        softness: float,
+        multipliers: _Array,
+        upper: float,
+        ridge: float,
         sigma: float,
         threads: int,
     ) -> None: ...
-    def anchor(self) -> None: ...
+    def update_multipliers(self) -> None: ...
     def slope(self, scores: _Array, step: float) -> tuple[float, float]: ...
     def move(
         self, scores: _Array, step: float
@@ -160,16 +187,16 @@ class HingeRows:
 def symmetric(upper: _Array) -> _Array: ...
 def sweep_gram(H: _Array, slopes: _Array, x: _Array, l1: _Array, sweeps: int) -> float: ...
 
-class Columns:
+class ColumnStore:
     def __init__(self, X: Matrix, centre: _Array, threads: int) -> None: ...
     def has(self, features: _Array) -> _Array: ...
     def add(self, features: _Array) -> None: ...
 
-class ColumnModel:
-    cramped: bool
+class ColumnSweeps:
+    at_radius: bool
     def __init__(
         self,
-        columns: Columns,
+        columns: ColumnStore,
         curvature: _Array,
         weights: _Array | None,
         coupled: bool,
@@ -182,7 +209,7 @@ class ColumnModel:
         radius: float,
         seed: int,
     ) -> None: ...
-    def sweep(self, bar: float, overshoot: float) -> float: ...
+    def sweep(self, threshold: float, overrelaxation: float) -> float: ...
 
 FLOAT32_LANES: int
 

@@ -1,112 +1,30 @@
-"""Labelled rows under a loss. Solvers ask only for sums over rows, so the rows can be anywhere."""
+"""Rows in memory with their targets, and passes over them."""
 
-from dataclasses import dataclass, field, replace
-from enum import Enum, auto
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
 
 import numpy as np
 
 from fastlin._native import loops
-from fastlin.data.columns import Frame, Survey, survey
+from fastlin.data.design import Centring
 from fastlin.data.matrices import Array, Matrix, check_values
+from fastlin.data.rows import Grouping, Metric, Passes, Sample, Shape
+from fastlin.data.statistics import Survey, survey
 
 
-class Grouping(Enum):
-    """What the groups of a Hessian sample stand for."""
-
-    POOLED = auto()  # one group, for the mean curvature over classes
-    CLASSES = auto()
-    PAIRS = auto()  # of classes
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Σ factorᵢ xᵢxᵢᵀ over rows[starts[g]:starts[g + 1]] of X estimates group g's curvature."""
-
-    X: Matrix
-    rows: Array
-    factors: Array
-    starts: Array
-
-    def grams(self, centre: Array, size: int, single: bool, threads: int) -> Array:
-        """Upper triangles. If `size` exceeds the features, the last variable is the intercept."""
-        stack = np.empty((len(self.starts) - 1, size, size), np.float32 if single else np.float64)
-        loops.grams(self.X, self.rows, self.factors, self.starts, centre, stack, threads)
-        return stack
-
-
-@dataclass(frozen=True)
-class Shape:
-    rows: int
-    columns: int
-    entries: int
-    sparse: bool
-    single: bool
-
-    @staticmethod
-    def of(X: Matrix) -> "Shape":
-        return Shape(X.rows, X.columns, X.entries, X.sparse, X.single)
-
-    @property
-    def bytes(self) -> int:
-        return self.entries * ((4 if self.single else 8) + 4 * self.sparse)
-
-
-class Summable(Protocol):
-    """All that the quasi-Newton solver needs of the data."""
-
-    loss: loops.Loss
-    outputs: int
-    threads: int
-
-    @property
-    def shape(self) -> Shape: ...
-
-    @property
-    def class_totals(self) -> Array:
-        """The weight of each class."""
-
-    @property
-    def lightest(self) -> float:
-        """The smallest positive weight."""
-
-    @property
-    def farthest(self) -> float:
-        """The largest leverage, known after the first evaluation."""
-
-    def survey(self) -> Survey: ...
-
-    def evaluate(self, theta: Array, frame: Frame) -> tuple[float, Array]:
-        """The weighted sum of losses, and its gradient."""
-
-    def curvature_totals(self) -> Array:
-        """Σ weight × ∂²loss/∂score² for each output, at the point last evaluated."""
-
-    def sample(self, size: float, grouping: Grouping, seed: int) -> Sample:
-        """About `size` rows per output, at the point last evaluated."""
-
-    def thinned(self, step: int) -> "Summable | None":
-        """Every step-th row, if that is cheap to have."""
-
-    def check_values(self) -> None:
-        """Raises ValueError if X holds a value that cannot be computed with."""
-
-
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Examples:
-    """Rows in memory. With one output, label 1 is the positive class."""
+    """`Rows` in memory. For a classifier, the targets are class numbers; with one output, 1 is
+    the positive class."""
 
     X: Matrix
-    labels: Array  # int32
-    loss: loops.Loss
+    targets: Array  # m, float64
     outputs: int
     threads: int
-    weights: Array | None = None
-    boosts: Array | None = None  # one-vs-rest: an extra weight on each output's own class
-    targets: Array | None = None  # class probabilities, in place of labels that are all 0
-    leverage: Array | None = None
-    _pass: tuple[Frame, loops.Pass] | None = field(default=None, init=False)
+    weights: Array | None = None  # m
+    boosts: Array | None = None  # k
+    offsets: Array | None = None  # k × m, added to the scores
+    probabilities: Array | None = None  # m × k, for the softmax, in place of targets that are 0
 
     @cached_property
     def shape(self) -> Shape:
@@ -115,91 +33,138 @@ class Examples:
     @cached_property
     def class_totals(self) -> Array:
         if self.outputs == 1 and self.weights is None:
-            positives = np.count_nonzero(self.labels)
-            return np.array([self.X.rows - positives, positives], float)
-        return np.bincount(self.labels, self.weights, max(2, self.outputs)).astype(float)
+            positives = self.targets.sum()
+            return np.array([self.X.rows - positives, positives])
+        classes = self.targets.astype(np.intp)
+        return np.bincount(classes, self.weights, max(2, self.outputs)).astype(float)
+
+    @property
+    def has_offsets(self) -> bool:
+        return self.offsets is not None
 
     @cached_property
     def lightest(self) -> float:
         return 1.0 if self.weights is None else self.weights[self.weights > 0].min()
 
-    @cached_property
-    def farthest(self) -> float:
-        return 1.0 if self.leverage is None else float(self.leverage.max())
+    def row_weights(self) -> Array:
+        return np.ones(self.X.rows) if self.weights is None else self.weights
 
-    @cached_property
-    def curvature(self) -> Array:
-        """Outputs × rows, as the last evaluation left it."""
-        return np.empty((self.outputs, self.X.rows), np.float32)
-
-    @cached_property
-    def single_weights(self) -> Array | None:
-        return None if self.weights is None else self.weights.astype(np.float32)
+    def score_weights(self) -> Array:
+        """The weight of each score's loss, in a shape that broadcasts to k × m."""
+        weights = self.row_weights()[None]
+        if self.boosts is None:
+            return weights
+        own = self.targets == np.arange(self.outputs)[:, None]
+        return weights * np.where(own, self.boosts[:, None], 1.0)
 
     def survey(self) -> Survey:
         return survey(self.X, self.weights)
 
-    def fused_pass(self, frame: Frame) -> loops.Pass:
-        if self._pass is None or self._pass[0] is not frame:
-            boosts = np.ones(self.outputs) if self.boosts is None else self.boosts
-            self._pass = None  # free the old scratch memory first
-            self._pass = (
-                frame,
-                loops.Pass(
-                    self.X,
-                    self.loss,
-                    self.outputs,
-                    self.labels,
-                    self.weights,
-                    boosts,
-                    self.targets,
-                    frame.centre,
-                    single=frame.single,
-                    exact_centre=frame.exact_centre,
-                    threads=self.threads,
-                ),
-            )
-        return self._pass[1]
+    def losses(self, loss: str) -> loops.RowLosses:
+        known = self.targets, self.weights, self.offsets, self.boosts, self.probabilities
+        return loops.RowLosses(loss, self.outputs, *known)
 
-    def evaluate(self, theta: Array, frame: Frame) -> tuple[float, Array]:
-        run = self.fused_pass(frame)
-        if frame.precision is None:
-            return run(theta)
-        if self.leverage is not None:
-            return run(theta, self.curvature)
-        self.leverage = np.empty(self.X.rows, np.float32)
-        return run(theta, self.curvature, self.leverage, frame.centre, frame.precision)
+    def passes(
+        self, loss: str, centring: Centring, metric: Metric | None, like: Passes | None = None
+    ) -> "LocalPasses":
+        distances = like.distances if isinstance(like, LocalPasses) else None
+        return LocalPasses(self, loss, centring, metric, distances)
 
-    def curvature_totals(self) -> Array:
-        curvature = np.abs(self.curvature)
-        if self.single_weights is not None:
-            curvature *= self.single_weights
-        return curvature.sum(axis=1).astype(float)
-
-    def sample(self, size: float, grouping: Grouping, seed: int) -> Sample:
-        curvature = self.curvature
-        if grouping is Grouping.POOLED:
-            curvature = np.abs(curvature).mean(axis=0, keepdims=True)
-        sampler = loops.Sampler(curvature, self.leverage, self.single_weights, self.X.columns)
-        return Sample(self.X, *sampler.draw(size, grouping is Grouping.PAIRS, seed, self.threads))
+    def take(self, rows: Array) -> "Examples":
+        """Some of the rows, without a copy of X."""
+        return self._with(self.X.take(rows), rows)
 
     def thinned(self, step: int) -> "Examples":
-        weights = None if self.weights is None else self.weights[::step].copy()
-        labels = self.labels[::step].copy()
-        return replace(self, X=self.X.every(step), labels=labels, weights=weights, leverage=None)
-
-    def check_values(self) -> None:
-        check_values(self.X)
+        return self._with(self.X.every(step), slice(None, None, step))
 
     def one_against_rest(self, output: int) -> "Examples":
-        """The two-class problem behind one output of a hinge loss."""
+        """The two-class problem behind one output."""
         if self.outputs == 1:
             return self
-        positive = self.labels == output
-        weights = self.weights
+        positive, weights = self.targets == output, self.weights
         if self.boosts is not None:
             weights = np.where(positive, self.boosts[output], 1.0) * self.row_weights()
-        return Examples(self.X, positive.astype(np.int32), self.loss, 1, self.threads, weights)
+        offsets = None if self.offsets is None else self.offsets[output : output + 1]
+        return Examples(self.X, positive.astype(float), 1, self.threads, weights, None, offsets)
 
-    def row_weights(self) -> Array:
-        return np.ones(self.X.rows) if self.weights is None else self.weights
+    def check_values(self) -> None:
+        check_values(self.X if self.X.source is not None else loops.Matrix(self.X.copy()))
+
+    def _with(self, X: Matrix, rows: Array | slice) -> "Examples":
+        return replace(
+            self,
+            X=X,
+            targets=np.ascontiguousarray(self.targets[rows]),
+            weights=None if self.weights is None else np.ascontiguousarray(self.weights[rows]),
+            offsets=None if self.offsets is None else self.offsets[:, rows],
+            probabilities=None if self.probabilities is None else self.probabilities[rows],
+        )
+
+
+@dataclass(eq=False)
+class LocalPasses:
+    """The first pass also measures the rows' distances."""
+
+    examples: Examples
+    loss: str
+    centring: Centring
+    metric: Metric | None
+    distances: Array | None = None
+    _compiled: tuple[bool, loops.Pass] | None = None
+
+    @property
+    def farthest(self) -> float:
+        return 1.0 if self.distances is None else float(self.distances.max())
+
+    @cached_property
+    def single_weights(self) -> Array | None:
+        weights = self.examples.weights
+        return None if weights is None else weights.astype(np.float32)
+
+    def __call__(self, theta: Array, single: bool) -> tuple[float, Array, "LocalCurvature"]:
+        run, rows = self._pass(single), self.examples.X.rows
+        if self.metric is None:
+            return *run(theta), LocalCurvature(self, np.empty((len(theta), 0), np.float32))
+        curvature = LocalCurvature(self, np.empty((len(theta), rows), np.float32))
+        if self.distances is not None:
+            return *run(theta, curvature.values), curvature
+        self.distances = np.empty(rows, np.float32)
+        return *run(theta, curvature.values, self.distances, *self.metric), curvature
+
+    def _pass(self, single: bool) -> loops.Pass:
+        if self._compiled is None or self._compiled[0] != single:
+            self._compiled = None  # free the old scratch memory first
+            examples, centring = self.examples, self.centring
+            compiled = loops.Pass(
+                examples.X,
+                examples.losses(self.loss),
+                centring.centre,
+                single=single,
+                by_entry=centring.by_entry(single),
+                threads=examples.threads,
+            )
+            self._compiled = single, compiled
+        return self._compiled[1]
+
+
+@dataclass(frozen=True, eq=False)
+class LocalCurvature:
+    passes: LocalPasses
+    values: Array  # k × m, unweighted, float32; see `softmax_loss` for the meaning of a sign
+
+    def sample(self, size: float, grouping: Grouping, seed: int) -> Sample:
+        examples, weights = self.passes.examples, self.passes.single_weights
+        pairs, values, totals = grouping is Grouping.PAIRS, self.values, np.ones(1)
+        if grouping is Grouping.POOLED and len(values) > 1:
+            values = np.abs(values)
+            totals = (values.sum(axis=1) if weights is None else values @ weights).astype(float)
+            totals += 1e-9 * totals.max() + 1e-30
+            values = (totals.mean() / totals / len(totals)).astype(np.float32)[None] @ values
+        if size >= examples.X.rows and not pairs:
+            size = np.inf
+        sampler = loops.Sampler(values, self.passes.distances, weights, examples.X.columns)
+        rows, factors, starts = sampler.draw(size, pairs, seed, examples.threads)
+        if grouping is not Grouping.POOLED:
+            return Sample(examples, rows, factors, starts)
+        own = values[0, rows] if weights is None else values[0, rows] * weights[rows]
+        return Sample(examples, rows, factors, starts, factors / own, totals)

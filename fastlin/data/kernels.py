@@ -9,8 +9,8 @@ import numpy as np
 
 from fastlin._native import loops
 from fastlin.data import kernel_costs
-from fastlin.data.columns import survey
 from fastlin.data.matrices import Array, Matrix, as_floats, as_matrix, check_values, is_sparse
+from fastlin.data.statistics import survey
 
 KINDS = {
     "linear": loops.KernelKind.LINEAR,

@@ -17,7 +17,8 @@ class LinearSVC(LinearClassifier):
         "l1" needs the squared hinge.
     loss : {"squared_hinge", "hinge"}, default="squared_hinge"
     tol : float, optional
-        The objective ends within this fraction of its optimum, or a warning says why not.
+        The objective is proved to be within this fraction of its optimum, or a warning says why
+        not.
         The default is 1e-6, and 1e-4 for the hinge.
     C : float, default=1.0
         The weight of the loss; `inf` is the hard margin.

@@ -112,7 +112,8 @@ class LogisticRegression(LogisticClassifier):
         1 / C, in place of `C`.
     l1_ratio : float from 0 to 1, default=0.0
     tol : float, default=1e-6
-        The objective ends within this fraction of its optimum, or a warning says why not.
+        The objective is proved to be within this fraction of its optimum, or a warning says why
+        not.
     solver : str, default="auto"
         "gd" is plain gradient descent at `learning_rate`. scikit-learn's names all mean "auto",
         except that "liblinear" penalises the intercept, divided by `intercept_scaling`.

@@ -6,14 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._native import loops
 from fastlin._native.machine import require_memory
 from fastlin._native.threads import thread_count
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array, Matrix, as_matrix
 from fastlin.functions.checks import finite, positives
-from fastlin.solvers.descent import PlainObjective, descend
-from fastlin.solvers.problem import Problem
+from fastlin.objectives.losses import LOSSES
+from fastlin.objectives.penalties import Penalty
+from fastlin.objectives.problem import Problem
+from fastlin.solvers.linear.gradient_descent import Descent
+from fastlin.solvers.monitor import Monitor
 from fastlin.training.fit import run
 from fastlin.training.settings import (
     Budget,
@@ -33,7 +35,9 @@ class DescentResult:
 def logistic_loss_grad(X: Any, y: Any, w: Any, lam: float) -> tuple[float, Array]:
     """J(w) = mean cross-entropy + λ‖w‖² / 2m, and its gradient. Labels are 0 and 1."""
     data = _binary(X, y)
-    value, gradient = _loss_grad(data, finite(w, "w", (data.X.columns,))[None], lam)
+    value, gradient = _loss_grad(
+        _problem(data, "logistic", lam), finite(w, "w", (data.X.columns,))[None]
+    )
     return value, gradient[0]
 
 
@@ -41,7 +45,7 @@ def softmax_loss_grad(X: Any, Y: Any, W: Any, lam: float) -> tuple[float, Array]
     """J(W) and its gradient. W is k × n; Y is m × k probabilities, or m labels in 0..k−1."""
     matrix = as_matrix(X)
     W = _class_weights(W, "W", matrix)
-    return _loss_grad(_multinomial(matrix, Y, len(W)), W, lam)
+    return _loss_grad(_problem(_multinomial(matrix, Y, len(W)), "softmax", lam), W)
 
 
 def logistic_gd(
@@ -55,7 +59,7 @@ def logistic_gd(
     """Exactly `n_iter` steps of gradient descent. The default rate, 1 / L, is sure to descend."""
     data = _binary(X, y)
     start = None if w0 is None else finite(w0, "w0", (data.X.columns,))[None]
-    result = _descend(data, start, lam, learning_rate, n_iter)
+    result = _descend(_problem(data, "logistic", lam), start, learning_rate, n_iter)
     return DescentResult(result.weights[0], result.losses, result.learning_rate)
 
 
@@ -71,14 +75,13 @@ def softmax_gd(
     matrix = as_matrix(X)
     start = None if w0 is None else _class_weights(w0, "w0", matrix)
     data = _multinomial(matrix, Y, None if start is None else len(start))
-    return _descend(data, start, lam, learning_rate, n_iter)
+    return _descend(_problem(data, "softmax", lam), start, learning_rate, n_iter)
 
 
 def _binary(X: Any, y: Any) -> Examples:
     matrix = as_matrix(X)
     require_memory(64.0 * matrix.columns, f"A model of {matrix.columns:,} features")
-    labels = positives(y, matrix.rows, 0).astype(np.int32)
-    return Examples(matrix, labels, loops.Loss.LOGISTIC, 1, thread_count())
+    return Examples(matrix, positives(y, matrix.rows, 0).astype(float), 1, thread_count())
 
 
 def _class_weights(W: Any, name: str, X: Matrix) -> Array:
@@ -89,7 +92,7 @@ def _class_weights(W: Any, name: str, X: Matrix) -> Array:
 
 
 def _multinomial(X: Matrix, Y: Any, k: int | None) -> Examples:
-    Y, targets = finite(Y, "Y"), None
+    Y, probabilities = finite(Y, "Y"), None
     if Y.ndim not in (1, 2) or len(Y) != X.rows or (Y.ndim == 2 and k not in (None, Y.shape[1])):
         raise ValueError(f"Y must have shape ({X.rows},) or ({X.rows}, {k or 'k'}), not {Y.shape}.")
     if Y.ndim == 1:
@@ -105,37 +108,39 @@ def _multinomial(X: Matrix, Y: Any, k: int | None) -> Examples:
                 "Each row of Y must be a probability vector: not negative, with sum 1."
             )
         one_hot = np.count_nonzero(Y) == X.rows
-        Y, targets = (Y.argmax(axis=1), None) if one_hot else (np.zeros(X.rows), Y)
+        Y, probabilities = (Y.argmax(axis=1), None) if one_hot else (np.zeros(X.rows), Y)
     require_memory(
         64.0 * k * (X.columns + 1000), f"A model of {X.columns:,} features and {k:,} classes"
     )
-    return Examples(
-        X, Y.astype(np.int32), loops.Loss.MULTINOMIAL, k, thread_count(), targets=targets
-    )
+    targets = np.ascontiguousarray(Y, float)
+    return Examples(X, targets, k, thread_count(), probabilities=probabilities)
 
 
-def _problem(data: Examples, lam: float) -> Problem[Examples]:
+def _problem(data: Examples, loss: str, lam: float) -> Problem[Examples]:
     require_at_least_zero("lam", lam)
-    return Problem(data, 1 / float(lam) if lam else np.inf, intercept=False)
+    return Problem(data, LOSSES[loss], Penalty.elastic_net(data.X.columns, float(lam)))
 
 
-def _loss_grad(data: Examples, theta: Array, lam: float) -> tuple[float, Array]:
-    problem = _problem(data, lam)
-    point, _ = run(Budget(), theta.size, lambda _: PlainObjective(problem).first_evaluation(theta))
-    return point.value / data.X.rows, point.gradient / data.X.rows
+def _loss_grad(problem: Problem[Examples], theta: Array) -> tuple[float, Array]:
+    descent, _ = run(Budget(), theta.size, lambda _: Descent(problem, theta))
+    return descent.losses[0], descent.gradient
 
 
 def _descend(
-    data: Examples, start: Array | None, lam: float, learning_rate: float | None, n_iter: int
+    problem: Problem[Examples], start: Array | None, learning_rate: float | None, n_iter: int
 ) -> DescentResult:
     require_positive("learning_rate", learning_rate, optional=True)
     require_count("n_iter", n_iter)
-    problem = _problem(data, lam)
-    descent, _ = run(
-        Budget(max_iter=n_iter),
-        data.X.entries * data.outputs,
-        lambda monitor: descend(problem, start, learning_rate, None, monitor),
-    )
-    if descent.warning:
-        warnings.warn(descent.warning, RuntimeWarning, stacklevel=3)
-    return DescentResult(descent.theta, descent.losses, descent.learning_rate)
+
+    def descend(monitor: Monitor) -> Descent:
+        descent = Descent(problem, start)
+        descent.choose_rate(learning_rate)
+        for _ in range(n_iter):
+            monitor.out_of_time()  # which ends the thread after Ctrl-C
+            descent.step()
+        return descent
+
+    descent, _ = run(Budget(), problem.data.X.entries * problem.data.outputs, descend)
+    if warning := descent.warning():
+        warnings.warn(warning, RuntimeWarning, stacklevel=3)
+    return DescentResult(descent.theta, np.array(descent.losses), descent.rate)

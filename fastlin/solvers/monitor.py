@@ -24,7 +24,7 @@ class Stop(Enum):
     MAX_ITER = "max_iter was reached"
     MAX_TIME = "max_time was reached"
     PRECISION = "rounding errors allow no further progress"
-    UNBOUNDED = "the classes are separable, so without a penalty no finite optimum exists"
+    SEPARATION = "the classes are separable, wholly or in part, so no finite optimum exists"
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Outcome:
     gap: float
     iterations: int
     stop: Stop | None = None
+    separating: Array | None = None  # the columns that separate the classes
 
     @staticmethod
     def total(parts: Sequence["Outcome"]) -> "Outcome":
@@ -42,7 +43,7 @@ class Outcome:
             sum(part.objective for part in parts),
             max(part.gap for part in parts),
             max(part.iterations for part in parts),
-            next((part.stop for part in parts if part.stop), None),
+            *next(((part.stop, part.separating) for part in parts if part.stop), (None, None)),
         )
 
 
@@ -93,6 +94,16 @@ class Monitor:
         if self._bar is not None:
             self._bar.set_postfix_str(f"objective {objective:.8g}, gap {gap:.1e}", refresh=False)
             self._bar.update()
+
+    def conclude(self, objective: float, gap: float) -> None:
+        """Ends the history at the result. The bound that it proves serves all earlier lines too,
+        in place of their estimates."""
+        bound, last = objective * (1 - gap), self._records.pop()
+        self._records[:] = [
+            (iteration, seconds, value, max(1 - bound / value, gap) if value > 0 else gap)
+            for iteration, seconds, value, _ in self._records
+        ]
+        self._records.append((last[0], perf_counter() - self._start, objective, gap))
 
     def halt(self, default_max_iter: float = np.inf) -> Stop | None:
         """The budget that has run out, if any."""

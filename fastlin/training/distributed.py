@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlin._native.threads import thread_count
-from fastlin.data.columns import Survey, survey
 from fastlin.data.dask.cluster import cluster_memory
+from fastlin.data.dask.examples import SpreadExamples
 from fastlin.data.dask.pairing import map_labelled
-from fastlin.data.examples import Shape
 from fastlin.data.matrices import Array, as_matrix
-from fastlin.data.spread import SpreadExamples
+from fastlin.data.rows import Shape
+from fastlin.data.statistics import Survey, survey
 from fastlin.training.labels import (
     as_labels,
     as_weights,
@@ -25,7 +25,7 @@ from fastlin.training.layout import Layout
 from fastlin.training.settings import LinearSettings
 
 HELD_SHARE = 0.25  # X stays in the workers' memory if it takes no more; else each pass rereads it
-ROW_BYTES = 12  # a label and a weight
+ROW_BYTES = 16  # a label and a weight
 
 
 class Block(NamedTuple):
@@ -71,7 +71,6 @@ def spread_examples(
     blocks = blocks.map(partial(_renumber, names, numbers, factors))
     return layout, SpreadExamples(
         blocks.persist() if shape.bytes + ROW_BYTES * shape.rows < room else blocks,
-        layout.loss,
         layout.outputs,
         layout.boosts,
         thread_count(settings.budget.n_jobs),
@@ -115,7 +114,7 @@ def _renumber(
     places, weights = names.searchsorted(block.names)[block.codes], block.weights
     if (factors != 1).any():
         weights = factors[places] * (1.0 if weights is None else weights)
-    return block.X, numbers[places], weights
+    return block.X, numbers[places].astype(float), weights
 
 
 def _whole_shape(summaries: list[Summary]) -> Shape:

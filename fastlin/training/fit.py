@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlin._native.threads import run_each, serial_blas
 from fastlin.data.matrices import Array
-from fastlin.solvers.monitor import Monitor, Outcome, Stop
+from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.training.settings import Budget
 
 Fitted = TypeVar("Fitted")
@@ -17,6 +17,7 @@ Result = TypeVar("Result")
 # In entries × outputs: below the first BLAS starts no threads; above the second, a single compiled
 # call may outlast a user's patience after Ctrl-C.
 SMALL_JOB, LONG_JOB = 5e3, 2e7
+NAMED_COLUMNS = 10
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,20 @@ def run(
     return result, monitor.history
 
 
-def shortfall(outcome: Outcome, tol: float, measure: str) -> str | None:
+def shortfall(
+    outcome: Outcome, tol: float, measure: str, feature_names: Array | None = None
+) -> str | None:
     """The warning for a fit that ended short of `tol`."""
     if outcome.stop is None:
         return None
-    if outcome.stop is Stop.UNBOUNDED:
-        return f"The fit did not converge: {outcome.stop.value}. Use a finite C."
+    if outcome.separating is not None:
+        columns = outcome.separating if feature_names is None else feature_names[outcome.separating]
+        named = ", ".join(map(repr, columns[:NAMED_COLUMNS].tolist()))
+        more = f" and {len(columns) - NAMED_COLUMNS:,} more" * (len(columns) > NAMED_COLUMNS)
+        return (
+            f"The fit did not converge: {outcome.stop.value}. The coefficients of "
+            f"column{'s' * (len(columns) > 1)} {named}{more} would grow for ever. Use a finite C."
+        )
     return (
         f"The fit did not converge, as {outcome.stop.value}: {measure} is about "
         f"{outcome.gap:.1e}, and tol is {tol:g}."

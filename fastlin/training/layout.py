@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._native import loops
 from fastlin._native.machine import require_memory
-from fastlin.data.examples import Examples, Summable
+from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array, Matrix
+from fastlin.data.rows import Rows
 from fastlin.models.base import LEFT_OUT, feature_names_of
 from fastlin.models.linear import LinearModel
-from fastlin.solvers.problem import Problem
+from fastlin.objectives.losses import LOSSES
+from fastlin.objectives.penalties import Penalty
+from fastlin.objectives.problem import Problem
 from fastlin.training.labels import Classes
 from fastlin.training.settings import LinearSettings
-
-HINGES = {"hinge": loops.Loss.HINGE, "squared_hinge": loops.Loss.SQUARED_HINGE}
 
 
 class Layout:
@@ -24,14 +24,16 @@ class Layout:
         self.classes, self.settings = classes, settings
         self.present = classes.present
         k = int(np.count_nonzero(self.present))
-        softmax = settings.loss == "softmax" or (settings.loss == "logistic" and k > 2)
-        self.loss = (
-            loops.Loss.MULTINOMIAL if softmax else HINGES.get(settings.loss, loops.Loss.LOGISTIC)
-        )
-        self.outputs = k if softmax or k > 2 else 1
-        self.lines = 1 if len(self.present) == 2 and not softmax else len(self.present)
+        asked = LOSSES["softmax" if settings.loss == "logistic" and k > 2 else settings.loss]
+        # A softmax of two classes has the lines ±w/2: it is logistic, with half the L2 penalty.
+        self.halved = not asked.splits and k == 2 and not settings.gradient_descent
+        self.loss = LOSSES["logistic"] if self.halved else asked
+        if self.loss.hinged and settings.C == np.inf:
+            self.loss = LOSSES["hard_margin"]
+        self.outputs = 1 if k == 2 and self.loss.splits else k
+        self.lines = 1 if len(self.present) == 2 and asked.splits else len(self.present)
         # As in LIBLINEAR, one-vs-rest weighs a class only in its own problem.
-        self.boosts = classes.weights[self.present] if self.outputs > 1 and not softmax else None
+        self.boosts = classes.weights[self.present] if k > 2 and self.loss.splits else None
         own = self.present if self.boosts is not None else classes.weights
         self.weight_unit = float(classes.totals @ own) / rows  # solvers like weights near 1
 
@@ -44,19 +46,22 @@ class Layout:
         self, X: Matrix, codes: Array, sample_weight: Array | None, threads: int
     ) -> Examples:
         labels, weights = self.weigh(codes, sample_weight)
-        return Examples(X, labels, self.loss, self.outputs, threads, weights, self.boosts)
+        return Examples(X, labels.astype(float), self.outputs, threads, weights, self.boosts)
 
-    def problem(self, data: Summable) -> Problem:
+    def problem(self, data: Rows) -> Problem:
+        """penalty + C Σ loss, divided by C and the unit of the weights."""
         settings = self.settings
-        return Problem(
-            data,
-            float(settings.C) * self.weight_unit,
-            bool(settings.fit_intercept),
-            settings.intercept_scaling,
-            float(settings.l1_ratio),
-            settings.budget.seed,
-            self.weight_unit,
-        )
+        scale, l1_ratio = float(settings.C) * self.weight_unit, float(settings.l1_ratio)
+        strength = 1 / scale
+        if self.loss.name == "hard_margin":
+            strength, scale, l1_ratio = 1.0, 1.0, 0.0
+        elif settings.C == np.inf:
+            scale = self.weight_unit
+        intercept = bool(settings.fit_intercept), settings.intercept_scaling
+        penalty = Penalty.elastic_net(data.shape.columns, strength, l1_ratio, *intercept)
+        if self.halved:
+            penalty = Penalty(penalty.l2 / 2, penalty.l1)
+        return Problem(data, self.loss, penalty, scale, settings.budget.seed)
 
     def require_memory(self, rows: int, columns: int) -> None:
         k = len(self.present)
@@ -75,14 +80,13 @@ class Layout:
             intercept[~self.present] = LEFT_OUT
         if coef.size < 1e6 or not theta.flags.f_contiguous:  # else it suits sparse rows as it is
             coef = np.ascontiguousarray(coef)
-        link = "softmax" if self.lines > 1 else "logistic"
-        link = "none" if self.settings.loss in HINGES else link
+        link = "softmax" if self.loss.link == "logistic" and self.lines > 1 else self.loss.link
         return LinearModel(self.classes.names, coef, intercept, link, feature_names_of(X))
 
     def _with_absent_classes(self, theta: Array) -> Array:
         """A line for every class. One output becomes two lines that predict as it does."""
         if self.outputs == 1:
-            theta = np.vstack([-theta, theta]) / (2 if self.loss == loops.Loss.LOGISTIC else 1)
+            theta = np.vstack([-theta, theta]) / (2 if self.loss.link == "logistic" else 1)
         lines = np.zeros((self.lines, theta.shape[1]))
         lines[self.present] = theta
         return lines
@@ -102,5 +106,5 @@ class Layout:
         if self.lines != self.outputs:
             theta = theta[self.present]
             if self.outputs == 1:
-                theta = np.diff(theta, axis=0) / (1 if self.loss == loops.Loss.LOGISTIC else 2)
+                theta = np.diff(theta, axis=0) / (1 if self.loss.link == "logistic" else 2)
         return np.ascontiguousarray(theta[:, : columns + self.settings.fit_intercept])

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from fastlin._native.threads import thread_count
-from fastlin.data.examples import Summable
+from fastlin._native.threads import thread_count, thread_limit
 from fastlin.data.matrices import Array, as_matrix, is_dask
+from fastlin.data.rows import Rows
 from fastlin.models.linear import LinearModel
-from fastlin.solvers import linear
-from fastlin.solvers.descent import descend
+from fastlin.solvers.linear import choose, gradient_descent
 from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.training.fit import Fit, run, shortfall
 from fastlin.training.labels import read_labels
@@ -29,7 +28,8 @@ def train_linear(
 
         layout, data = spread_examples(X, y, settings, sample_weight)
         return train_on(layout, data, X, start)
-    matrix = as_matrix(X, compact=True)
+    with thread_limit(settings.budget.n_jobs):
+        matrix = as_matrix(X, compact=True)
     labels = read_labels(y, matrix.rows, sample_weight, settings.class_weight)
     layout = Layout(labels.classes, settings, matrix.rows)
     layout.require_memory(matrix.rows, matrix.columns)
@@ -39,19 +39,19 @@ def train_linear(
     )
 
 
-def train_on(layout: Layout, data: Summable, X: Any, start: LinearModel | None) -> Fit[LinearModel]:
+def train_on(layout: Layout, data: Rows, X: Any, start: LinearModel | None) -> Fit[LinearModel]:
     settings, problem = layout.settings, layout.problem(data)
     first = None if start is None else layout.theta(start, data.shape.columns)
     tol = settings.tolerance
 
     def solve(monitor: Monitor) -> tuple[Array, Outcome, str | None]:
-        if not settings.gradient_descent:
-            return *linear.solve(problem, first, tol, monitor), None
-        descent = descend(problem, first, settings.learning_rate, tol, monitor)
-        return descent.theta, descent.outcome, descent.warning
+        if settings.gradient_descent:
+            return gradient_descent.solve(problem, first, settings.learning_rate, tol, monitor)
+        return *choose.solve(problem, first, tol, monitor), None
 
     (theta, outcome, warning), history = run(
         settings.budget, data.shape.entries * data.outputs, solve, on_dask=is_dask(X)
     )
-    warning = warning or shortfall(outcome, tol, GAP)
-    return Fit.of(layout.model(theta, X), outcome, history, warning, layout.classes.weights)
+    model = layout.model(theta, X)
+    warning = warning or shortfall(outcome, tol, GAP, model.feature_names)
+    return Fit.of(model, outcome, history, warning, layout.classes.weights)

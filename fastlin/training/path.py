@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastlin._native.machine import require_memory
-from fastlin._native.threads import thread_count
+from fastlin._native.threads import thread_count, thread_limit
 from fastlin.data.matrices import Array, as_matrix
 from fastlin.models.linear import LinearModel
+from fastlin.solvers.linear.path import PathSolver
 from fastlin.solvers.monitor import Monitor, Outcome
-from fastlin.solvers.path import PathSolver
 from fastlin.training.choice import Choice, mean_coefficients
 from fastlin.training.fit import Fit, run, shortfall
 from fastlin.training.labels import Labels, class_totals, read_labels, weigh_classes
@@ -30,7 +30,7 @@ class Paths:
     coefficients: Array  # then over lines of coefficients × (features and intercept)
     iterations: Array
     present: Array  # folds × classes: which had weight in the training rows
-    warning: str | None
+    outcome: Outcome  # of all the fits together
 
     @property
     def fitted(self) -> Array:
@@ -41,7 +41,9 @@ class Paths:
 class CrossValidation:
     def __init__(self, X: Any, y: Any, settings: LinearSettings, sample_weight: Any) -> None:
         self.started = perf_counter()
-        self.settings, self.X = settings, as_matrix(X, compact=True)
+        self.settings = settings
+        with thread_limit(settings.budget.n_jobs):
+            self.X = as_matrix(X, compact=True)
         self.labels = read_labels(y, self.X.rows, sample_weight, settings.class_weight)
         self.y = self.labels.classes.names[self.labels.codes]
         self.layout = Layout(self.labels.classes, settings, self.X.rows)
@@ -77,8 +79,7 @@ class CrossValidation:
             return outcomes
 
         outcomes, _ = run(settings.budget, X.entries * self.layout.outputs, solve_all)
-        warning = shortfall(Outcome.total(outcomes), settings.tolerance, GAP)
-        return Paths(coefficients, iterations, present, warning)
+        return Paths(coefficients, iterations, present, Outcome.total(outcomes))
 
     def final_fit(
         self, paths: Paths, choice: Choice, C: float, l1_ratio: float, refit: bool
@@ -96,9 +97,9 @@ class CrossValidation:
         )
         data = layout.examples(self.X, self.labels.codes, self.labels.sample_weight, self.threads)
         fit = train_on(layout, data, None, mean)
-        warning = paths.warning or (fit.warning if refit else None)
-        model = fit.model if refit else mean
-        return replace(fit, model=model, warning=warning, converged=not warning)
+        tol, gap = self.settings.tolerance, max(fit.gap, paths.outcome.gap)
+        warning = shortfall(paths.outcome, tol, GAP) or (fit.warning if refit else None)
+        return replace(fit, gap=gap, converged=gap <= tol, warning=warning)
 
     def model(self, coefficients: Array) -> LinearModel:
         link = "softmax" if len(coefficients) > 1 else "logistic"

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastlin.data.kernels import KINDS
-
-LOSSES = ("logistic", "softmax", "hinge", "squared_hinge")
+from fastlin.objectives.losses import LOSSES
 
 
 def require(holds: Any, name: str, wanted: str, value: Any) -> None:

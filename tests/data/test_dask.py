@@ -16,8 +16,8 @@ from sparse import COO
 
 from fastlin import SVC, LinearSVC, LogisticRegression, LogisticRegressionCV, SoftmaxRegression
 from fastlin._native.threads import thread_count
+from fastlin.data.dask.examples import SpreadPasses
 from fastlin.data.dask.pairing import map_labelled
-from fastlin.data.spread import SpreadExamples
 from tests.oracles import base, scattered
 
 X, Y = base(3000, 6, 3)
@@ -118,7 +118,7 @@ def test_the_rest_is_refused_by_name(estimator, name):
 def test_killing_a_worker_changes_nothing(cluster_to_break, monkeypatch):
     cluster = cluster_to_break
     rows, labels = cut(X, (500, -1)), cut(Y, 500)
-    evaluate, victims = SpreadExamples.evaluate, [None, None, min(cluster.run(os.getpid).values())]
+    evaluate, victims = SpreadPasses.__call__, [None, None, min(cluster.run(os.getpid).values())]
 
     def evaluate_after_a_kill(*arguments):
         if victims and (victim := victims.pop(0)):
@@ -127,6 +127,6 @@ def test_killing_a_worker_changes_nothing(cluster_to_break, monkeypatch):
 
     with dask.config.set(scheduler=cluster):
         expected = LogisticRegression().fit(rows, labels).coef_
-        monkeypatch.setattr(SpreadExamples, "evaluate", evaluate_after_a_kill)
+        monkeypatch.setattr(SpreadPasses, "__call__", evaluate_after_a_kill)
         assert_array_equal(LogisticRegression().fit(rows, labels).coef_, expected)
     assert not victims

@@ -2,7 +2,9 @@
 # names imported here and those of core/basics.pxi; each file's head lists what else it uses.
 
 from cython cimport floating
-from libc.math cimport INFINITY, exp, exp2, fabs, fabsf, isfinite, log, signbit, sqrt, sqrtf
+from libc.math cimport (
+    INFINITY, copysign, exp, exp2, fabs, fabsf, isfinite, log, signbit, sqrt, sqrtf,
+)
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memmove, memset
@@ -27,9 +29,12 @@ include "core/matrix.pxi"
 include "core/columns.pxi"
 
 include "linear/losses.pxi"
+include "linear/row_losses.pxi"
+include "linear/penalties.pxi"
 include "linear/products.pxi"
 include "linear/passes.pxi"
 include "linear/sampling.pxi"
+include "linear/sparse_design.pxi"
 include "linear/gram.pxi"
 include "linear/secants.pxi"
 include "linear/dual_descent.pxi"

@@ -9,14 +9,16 @@ from fastlin._native import loops
 from fastlin.data.examples import Examples
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array, scores
-from fastlin.solvers.dual_descent import FINEST_TOL, DualDescent
+from fastlin.objectives.losses import LOSSES
+from fastlin.objectives.objective import Objective
+from fastlin.objectives.penalties import Penalty
+from fastlin.objectives.problem import Problem
 from fastlin.solvers.kernel.dual import DualPoint
 from fastlin.solvers.kernel.formulations import CSvc
 from fastlin.solvers.kernel.smo import Smo
-from fastlin.solvers.lagrangian import Lagrangian
-from fastlin.solvers.linear import is_wide
+from fastlin.solvers.linear.choose import solvers_for
+from fastlin.solvers.linear.driver import Driver
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
-from fastlin.solvers.problem import Problem
 
 
 class LinearDual:
@@ -63,12 +65,13 @@ class LinearDual:
     def _primal(self, svc: CSvc) -> Problem[Examples]:
         costs = svc.costs
         C = costs.max()
-        labels = np.zeros(self.X.rows, np.int32)
+        targets = np.zeros(self.X.rows)
         weights = np.zeros(self.X.rows)
-        labels[self.places] = svc.signs > 0
+        targets[self.places] = svc.signs > 0
         weights[self.places] = costs / C if C < np.inf else costs > 0
-        examples = Examples(self.X, labels, loops.Loss.HINGE, 1, self.threads, weights)
-        return Problem(examples, float(C), intercept=True)
+        loss, scale = (LOSSES["hinge"], float(C)) if C < np.inf else (LOSSES["hard_margin"], 1.0)
+        penalty = Penalty.elastic_net(self.X.columns, 1 / scale, intercept=True)
+        return Problem(Examples(self.X, targets, 1, self.threads, weights), loss, penalty, scale)
 
     def _use(self, weights: Array) -> None:
         self.weights = weights
@@ -92,19 +95,11 @@ def _ever_closer(
     problem: Problem[Examples], gap: float, monitor: Monitor
 ) -> Iterator[tuple[Array, Array, Outcome]]:
     """α and θ, at smaller and smaller gaps."""
-    start = None
-    if is_wide(problem) and (descent := DualDescent(problem)).is_promising:
-        while True:
-            ended = descent.run(gap, monitor)
-            yield np.abs(descent.state.duals[:, 0]), descent.theta, ended
-            if ended.stop or gap <= FINEST_TOL:
-                break
-            gap = max(gap / 10, FINEST_TOL)
-        start = descent.theta if ended.gap < 0.5 else None
-    lagrangian = Lagrangian(problem, start, monitor)
+    driver = Driver(Objective(problem), solvers_for(problem), None, monitor)
     while True:
-        ended = lagrangian.run(gap, monitor)
-        yield lagrangian.alpha, lagrangian.solution, ended
+        ended = driver.run(gap)
+        slopes = np.zeros(problem.data.X.rows) if driver.dual is None else driver.dual.slopes[0]
+        yield problem.scale * np.abs(slopes), driver.theta, ended
         if ended.stop or ended.gap < 1e-11:
             return
         gap = min(gap, ended.gap) / 10

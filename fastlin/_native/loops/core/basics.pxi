@@ -15,6 +15,7 @@ cdef enum:
     LINE = 64           # bytes in a cache line
     PAD = 16            # lanes of the widest vector; scratch rows are padded to a multiple
     MAX_PARTS = 64
+    HUGE_BYTES = 4194304
     THREAD_WORK = 60000  # elements read, or the like, that a thread needs to be worth waking
 
 
@@ -70,6 +71,7 @@ cdef class Scratch:
     """Uninitialised memory in equal slots, one per thread or part, each on its own cache lines."""
 
     cdef char* memory
+    cdef object array  # holds large memory instead: NumPy asks for huge pages, which fault less
     cdef char* first
     cdef Size step
 
@@ -83,10 +85,14 @@ cdef class Scratch:
 cdef Scratch scratch(Size slots, Size size):
     cdef Scratch made = Scratch.__new__(Scratch)
     made.step = (ceil_div(size, LINE) + 2) * LINE
-    made.memory = <char*>malloc(slots * made.step + LINE)
-    if made.memory == NULL:
+    if slots * made.step < HUGE_BYTES:
+        made.first = made.memory = <char*>malloc(slots * made.step + LINE)
+    else:
+        made.array = np.empty(slots * made.step + LINE, np.uint8)
+        made.first = <char*><size_t>made.array.ctypes.data
+    if made.first == NULL:
         raise MemoryError(f"Could not allocate {slots * made.step} bytes of working memory.")
-    made.first = made.memory + (LINE - <size_t>made.memory % LINE)
+    made.first += LINE - <size_t>made.first % LINE
     return made
 
 

@@ -168,23 +168,23 @@ cdef void square_rows(
 
 
 cdef inline double scaled_distance(
-    const double* x, const double* mean, const double* precision, Size count
+    const double* x, const double* origin, const double* scales, Size count
 ) noexcept nogil:
     cdef Size j = 0, width = lanes(x), used
     cdef vec[double] sums = splat(<double>0), offset
     while j < count:
         used = min(width, count - j)
-        offset = load_first(x + j, used) - load_first(mean + j, used)
-        sums = sums + offset * offset * load_first(precision + j, used)
+        offset = load_first(x + j, used) - load_first(origin + j, used)
+        sums = sums + offset * offset * load_first(scales + j, used)
         j += width
     return lane_sum(sums)
 
 
-cdef void measure_leverage(
-    Matrix X, Size first, Size count, const double* mean, const double* precision, double at_zero,
+cdef void measure_distances(
+    Matrix X, Size first, Size count, const double* origin, const double* scales, double at_zero,
     double* line, float* out,
 ) noexcept nogil:
-    """out[i] = 1 + Σⱼ (xⱼ − meanⱼ)² precisionⱼ: how far out each row of a block lies.
+    """out[i] = 1 + Σⱼ (xⱼ − originⱼ)² scalesⱼ: how far out each row of a block lies.
 
     `at_zero` is that sum for a row of zeros; `line` has room for a row, or for `count` numbers.
     """
@@ -194,7 +194,7 @@ cdef void measure_leverage(
     if not lies_by_rows(X):
         fill(line, count, 0)
         for j in range(X.columns):
-            row, x, distance = column_of(X, j, first, count), mean[j], precision[j]
+            row, x, distance = column_of(X, j, first, count), origin[j], scales[j]
             for i in range(count):
                 line[i] += (value_at(row, i) - x) * (value_at(row, i) - x) * distance
         for i in range(count):
@@ -206,11 +206,11 @@ cdef void measure_leverage(
             distance = at_zero
             for p in range(row.count):
                 j, x = column_at(row, p), value_at(row, p)
-                distance += x * (x - 2 * mean[j]) * precision[j]
-        elif is_plain(row, mean):
-            distance = scaled_distance(<const double*>row.values, mean, precision, X.columns)
+                distance += x * (x - 2 * origin[j]) * scales[j]
+        elif is_plain(row, origin):
+            distance = scaled_distance(<const double*>row.values, origin, scales, X.columns)
         else:
             fill(line, X.columns, 0)
             row_add(row, 1.0, line)
-            distance = scaled_distance(line, mean, precision, X.columns)
+            distance = scaled_distance(line, origin, scales, X.columns)
         out[i] = 1 + min(fabs(distance), 1e30)

@@ -8,17 +8,19 @@ cdef class Matrix:
 
     cdef readonly Size rows, columns, entries
     cdef readonly bint single, sparse
-    cdef readonly object source  # keeps the arrays alive
+    cdef readonly object source  # the array or CSR matrix; None for a subset of its rows
+    cdef object whole, taken     # keep the arrays alive
+    cdef const int64_t* subset   # the rows of `whole` that this is made of, unless NULL
     cdef const char* values
     cdef const char* indices
     cdef const char* starts
-    cdef Size row_step, column_step  # in elements; for CSR, row_step walks `starts`
+    cdef Size row_step, column_step  # in elements, if dense
     cdef bint long_indices
 
     def __init__(self, X):
         cdef const float[:, :] singles
         cdef const double[:, :] doubles
-        self.source = X
+        self.source = self.whole = X
         self.rows, self.columns = X.shape
         self.single = X.dtype.itemsize == 4
         self.sparse = not isinstance(X, np.ndarray)
@@ -27,7 +29,6 @@ cdef class Matrix:
             self.indices = <const char*>address(X.indices)
             self.starts = <const char*>address(X.indptr)
             self.long_indices = X.indices.itemsize == 8
-            self.row_step = 1
             self.entries = X.indptr[self.rows]
             return
         self.entries = self.rows * self.columns
@@ -42,16 +43,53 @@ cdef class Matrix:
             self.values = <const char*>&doubles[0, 0]
             self.row_step, self.column_step = doubles.strides[0] // 8, doubles.strides[1] // 8
 
+    def take(self, rows):
+        """The given rows, in that order, without a copy."""
+        cdef Matrix view = Matrix(self.whole)
+        cdef Size i
+        rows = np.ascontiguousarray(rows, np.int64)
+        cdef const int64_t[::1] places = rows
+        for i in range(places.shape[0]):
+            if not 0 <= places[i] < self.rows:
+                raise IndexError(f"There is no row {places[i]}.")
+        view.source, view.taken = None, rows if self.taken is None else self.taken[rows]
+        view.subset = <const int64_t*>address(view.taken)
+        view.rows, view.entries = places.shape[0], 0
+        for i in range(view.rows):
+            view.entries += row_of(view, i).count
+        return view
+
     def every(self, Size step):
         """Rows 0, step, 2 step, ... without a copy."""
-        cdef Matrix view = Matrix.__new__(Matrix)
-        view.source, view.single, view.sparse = self.source, self.single, self.sparse
-        view.values, view.indices, view.starts = self.values, self.indices, self.starts
-        view.rows, view.columns = ceil_div(self.rows, step), self.columns
-        view.row_step, view.column_step = self.row_step * step, self.column_step
-        view.long_indices = self.long_indices
-        view.entries = ceil_div(self.entries, step)
-        return view
+        if step == 1:
+            return self
+        if self.sparse or self.subset:
+            return self.take(np.arange(0, self.rows, step))
+        return Matrix(self.whole[::step])
+
+    def copy(self, columns=None):
+        """The rows as a new array or CSR matrix, with all columns or with those given."""
+        if columns is None:
+            if self.taken is None:
+                return self.whole.copy()
+            return self.whole[self.taken] if self.sparse else self.gather()
+        if self.taken is None:
+            return self.whole[:, columns] if self.sparse else self.whole.take(columns, axis=1)
+        if self.sparse:
+            return self.whole[self.taken][:, columns]
+        return self.whole[np.ix_(self.taken, columns)]
+
+    cdef gather(self):
+        """Faster than NumPy's, as it fetches the rows ahead."""
+        result = np.empty((self.rows, self.columns), self.whole.dtype)
+        cdef const double[::1] origin = np.zeros(self.columns)
+        cdef Matrix whole = Matrix(self.whole)
+        cdef void* out = <void*>address(result.reshape(-1))
+        if self.single:
+            gather_rows(whole, self.subset, self.rows, &origin[0], NULL, <float*>out, self.columns)
+        else:
+            gather_rows(whole, self.subset, self.rows, &origin[0], NULL, <double*>out, self.columns)
+        return result
 
 
 cdef size_t address(array) except 0:
@@ -61,8 +99,8 @@ cdef size_t address(array) except 0:
 
 
 cdef inline bint lies_by_rows(Matrix X) noexcept nogil:
-    """Whether a row's entries are nearer each other in memory than a column's."""
-    return X.sparse or X.column_step * X.column_step < X.row_step * X.row_step
+    """Whether X is better read a row at a time than a column at a time."""
+    return X.sparse or X.subset != NULL or X.column_step * X.column_step < X.row_step * X.row_step
 
 
 # One row of any matrix. The branches in `value_at` and `column_at` do not change within a loop, so
@@ -76,17 +114,19 @@ cdef struct Row:
 
 cdef inline Row row_of(Matrix X, Size i) noexcept nogil:
     cdef Row row
+    if X.subset:
+        i = X.subset[i]
     cdef Size first = i * X.row_step
     row.single, row.long_indices = X.single, X.long_indices
     row.indices = NULL
     row.count, row.step = X.columns, X.column_step
     if X.sparse:
         if X.long_indices:
-            row.count = (<const int64_t*>X.starts)[first + 1] - (<const int64_t*>X.starts)[first]
-            first = (<const int64_t*>X.starts)[first]
+            row.count = (<const int64_t*>X.starts)[i + 1] - (<const int64_t*>X.starts)[i]
+            first = (<const int64_t*>X.starts)[i]
         else:
-            row.count = (<const int32_t*>X.starts)[first + 1] - (<const int32_t*>X.starts)[first]
-            first = (<const int32_t*>X.starts)[first]
+            row.count = (<const int32_t*>X.starts)[i + 1] - (<const int32_t*>X.starts)[i]
+            first = (<const int32_t*>X.starts)[i]
         row.indices, row.step = X.indices + first * (8 if X.long_indices else 4), 1
     row.values = X.values + first * (4 if X.single else 8)
     return row
@@ -302,7 +342,7 @@ cdef inline void unpack_row(
 
 
 cdef inline Row column_of(Matrix X, Size j, Size first, Size count) noexcept nogil:
-    """A stretch of one column of a dense matrix."""
+    """A stretch of one column of a dense matrix that is no subset."""
     cdef Row line = row_of(X, first)
     line.values += j * X.column_step * (4 if X.single else 8)
     line.count, line.step = count, X.row_step

@@ -1,7 +1,6 @@
 # The columns that an L1 fit on wide data works on.
 #
-# Uses core/matrix.pxi: column_at, column_of, Matrix, Row, row_of, squares, value_at.
-# Uses linear/products.pxi: copy_line.
+# Uses core/matrix.pxi: column_at, Matrix, Row, row_of, squares, value_at.
 
 cdef struct Entry:
     int32_t row
@@ -9,7 +8,7 @@ cdef struct Entry:
 
 
 @cython.final
-cdef class Columns:
+cdef class ColumnStore:
     """A column-major float32 copy of the features in use; feature n is the intercept's ones.
 
     A column that is dense, or has a centre, is stored whole and centred, without row numbers.
@@ -33,7 +32,7 @@ cdef class Columns:
         if X.sparse:
             self.counts = np.zeros((parts, X.columns + 1), np.int32)
             with nogil:
-                parallel_for(parts, parts, Columns.count, self)
+                parallel_for(parts, parts, ColumnStore.count, self)
 
     def has(self, features):
         return self.slots.base[features] >= 0
@@ -74,15 +73,16 @@ cdef class Columns:
     cdef void copy_dense(self, vector[int64_t]& new) noexcept:
         cdef int threads = threads_for(self.X.rows * <double>new.size(), self.threads)
         with nogil:
-            parallel_for(ceil_div(self.X.rows, 256), threads, Columns.copy_rows, self, new.data(),
-                         <Size>new.size())
+            parallel_for(ceil_div(self.X.rows, 256), threads, ColumnStore.copy_rows, self,
+                         new.data(), <Size>new.size())
 
     cdef void copy_rows(self, const int64_t* features, Size count, Part part) noexcept nogil:
-        cdef Size j, first = 256 * part.index, rows = min(256, self.X.rows - first)
+        cdef Size i, j, first = 256 * part.index, last = min(first + 256, self.X.rows)
+        cdef float* column
         for j in features[:count]:
-            if j < self.X.columns:
-                copy_line(self.whole[self.slots[j]].data() + first,
-                          column_of(self.X, j, first, rows), self.centre[j])
+            column = self.whole[self.slots[j]].data()
+            for i in range(first, last if j < self.X.columns else 0):
+                column[i] = <float>(value_at(row_of(self.X, i), j) - self.centre[j])
 
     cdef void copy_sparse(self, vector[int64_t]& new) except *:
         """Each part deals its rows' entries to the new columns."""
@@ -100,7 +100,7 @@ cdef class Columns:
                 size -= self.counts[part, j]
                 (<Entry**>ends.at(part))[i + 1] = self.sparse[self.slots[j]].data() + size
         with nogil:
-            parallel_for(parts, parts, Columns.deal, self, &piles[0], ends)
+            parallel_for(parts, parts, ColumnStore.deal, self, &piles[0], ends)
         for j in new:
             if not self.whole[self.slots[j]].empty():
                 for entry in self.sparse[self.slots[j]]:

@@ -1,33 +1,33 @@
 # Dual coordinate descent: one row's dual variables at a time, each solved exactly.
 #
-# The weights are kept as W = Σ dualᵢ xᵢ in float32, which halves the memory traffic. Their drift δ
-# enters the duality gap only as ½‖δ‖². The bias is the weight of a feature whose square is `rho`.
+# The weights are kept as W = Σ dualᵢ xᵢ in float32, which halves the memory traffic. The proof sums
+# them anew, in float64. The bias is the weight of a feature whose square is `rho`.
 #
 # Uses core/softmax.pxi: LOG_SOFTMAX, normalise_along, SOFTMAX.
 # Uses core/matrix.pxi: address, fetch_row, Matrix, Row, row_add, row_adds, row_dot, row_dots,
-#     row_of, sparse_add, squares.
-# Uses linear/losses.pxi: LOGISTIC, Loss, MULTINOMIAL, SQUARED_HINGE.
+#     row_of, sparse_add.
+# Uses linear/losses.pxi: LOGISTIC, Loss, SOFTMAX_LOSS, SQUARED_HINGE.
 
-cdef inline double logistic_share(double offset, double slope, double guess) noexcept nogil:
+cdef inline double logistic_dual(double offset, double slope, double guess) noexcept nogil:
     """σ(t), where t + offset + slope σ(t) = 0."""
     cdef bint mirrored = offset + slope / 2 < 0
-    cdef double t, share = 0, step
+    cdef double t, p = 0, step
     cdef int _
     if mirrored:  # so that t ≤ 0, where the equation is convex and Newton's method safe
         offset, guess = -offset - slope, -guess
     t = min(guess, 0)
     for _ in range(100):
-        share = exp(t)
-        share /= 1 + share
-        step = min(-(t + offset + slope * share) / (1 + slope * share * (1 - share)), -t)
+        p = exp(t)
+        p /= 1 + p
+        step = min(-(t + offset + slope * p) / (1 + slope * p * (1 - p)), -t)
         t += step
         if fabs(step) < 1e-2:
-            share += step * share * (1 - share)
+            p += step * p * (1 - p)
             break
-    return 1 - share if mirrored else share
+    return 1 - p if mirrored else p
 
 
-cdef void multinomial_shares(
+cdef void softmax_duals(
     const double* goal, double slope, double* t, double* q, Size k
 ) noexcept nogil:
     """Finds probabilities q with log q + slope q = goal + constant, from the guess log q = t.
@@ -57,7 +57,7 @@ cdef void multinomial_shares(
             step = (load(goal + c) - load(t + c) - A * p - constant) / damping
             step = select(first_lanes(<double>(k - c)), step, zero)
             moved = larger(moved, magnitude(step))
-            # A rising share cannot pass the point where slope × q alone makes up the difference.
+            # A rising p cannot pass the point where slope × q alone makes up the difference.
             store(t + c, select(step > zero, smaller(load(t + c) + step,
                                                      vlog(p + step * damping / A)),
                                 load(t + c) + step))
@@ -68,10 +68,10 @@ cdef void multinomial_shares(
 
 
 @cython.final
-cdef class DualDescent:
+cdef class DualCoordinates:
     """Holds `duals` (m × k), `weights` (n × k) and `bias`, and improves them an epoch at a time.
 
-    duals[i] is −costs[i] × ∂loss/∂score at the optimum. With k = 1, label 1 is the positive class.
+    duals[i] is −costs[i] × ∂loss/∂score at the optimum. With k = 1, target 1 is positive.
     """
 
     cdef readonly object duals, weights, bias
@@ -80,17 +80,16 @@ cdef class DualDescent:
     cdef double[::1] b
     cdef Matrix X
     cdef Loss loss
-    cdef const int32_t[:] labels
-    cdef const double[::1] costs, norms
+    cdef const double[::1] targets, costs, norms
     cdef int64_t[::1] order
     cdef Size active, k, step
     cdef double rho, slack, violation
     cdef uint64_t state
     cdef Scratch room
 
-    def __init__(self, Matrix X, Loss loss, Size k, labels, costs, norms, double rho, seed):
-        self.X, self.loss, self.k, self.rho, self.state = X, loss, k, rho, seed
-        self.labels, self.costs, self.norms = labels, costs, norms
+    def __init__(self, Matrix X, loss, Size k, targets, costs, norms, double rho, seed):
+        self.X, self.loss, self.k, self.rho, self.state = X, LOSSES[loss], k, rho, seed
+        self.targets, self.costs, self.norms = targets, costs, norms
         self.dual = self.duals = np.zeros((X.rows, k))
         # A feature's weights must not straddle more cache lines than they need.
         self.step = padded(k) if k > 8 else 8 if k > 4 else 4 if k > 2 else k
@@ -125,7 +124,7 @@ cdef class DualDescent:
                 prefetch(&self.dual[later, 0])
                 prefetch(&self.costs[later])
                 prefetch(&self.norms[later])
-                if self.loss == MULTINOMIAL:
+                if self.loss == SOFTMAX_LOSS:
                     gain += self.update_classes(turn)
                 else:
                     gain += self.update_one(turn)
@@ -138,38 +137,17 @@ cdef class DualDescent:
             kept += self.order[turn] >= 0
         self.active, self.slack = kept, self.violation
 
-    def scores(self, int threads):
-        """XW + bias, and ‖W‖²."""
-        result = np.empty((self.X.rows, self.k))
-        cdef double[:, ::1] out = result
-        threads = threads_for(self.X.entries * self.k, threads)
-        cdef Scratch room = scratch(threads, 4 * self.step)
-        with nogil:
-            parallel_for(parts_for(threads), threads, DualDescent.score_rows, self, room, out)
-        return result, squares(&self.W[0, 0], self.X.columns * self.step)
-
-    cdef void score_rows(self, Scratch room, double[:, ::1] out, Part part) noexcept nogil:
-        cdef float* line = <float*>room.at(part.thread)
-        cdef Size i, c
-        for i in range(part.start(self.X.rows), part.stop(self.X.rows)):
-            if self.k == 1:
-                out[i, 0] = row_dot(row_of(self.X, i), &self.W[0, 0]) + self.b[0]
-                continue
-            row_dots(row_of(self.X, i), &self.W[0, 0], self.step, self.step, line)
-            for c in range(self.k):
-                out[i, c] = line[c] + self.b[c]
-
     cdef inline Size upcoming(self, Size turn) noexcept nogil:
         return self.order[min(turn, self.active - 1)]
 
     cdef inline double update_one(self, Size turn) noexcept nogil:
         cdef Size i = self.order[turn]
         cdef Row row = row_of(self.X, i), later = row_of(self.X, self.upcoming(turn + 2))
-        cdef double sign = 1 if self.labels[i] == 1 else -1, cost = self.costs[i]
+        cdef double sign = 1 if self.targets[i] == 1 else -1, cost = self.costs[i]
         cdef double old = sign * self.dual[i, 0], new, curvature = self.norms[i] + self.rho
         cdef double margin = sign * (row_dot(row, &self.W[0, 0]) + self.b[0]), shortfall
         if self.loss == LOGISTIC:
-            new = cost * logistic_share(margin - curvature * old, curvature * cost, -margin)
+            new = cost * logistic_dual(margin - curvature * old, curvature * cost, -margin)
             curvature += 4 / cost
         else:
             shortfall = 1 - margin
@@ -199,12 +177,12 @@ cdef class DualDescent:
         cdef double* q = <double*>self.room.at(3)
         cdef double cost = self.costs[i], curvature = self.norms[i] + self.rho, change, gain = 0
         cdef double slope = max(cost * curvature, 1e-100)
-        cdef Size c, label = self.labels[i]
+        cdef Size c, label = <Size>self.targets[i]
         row_dots(row, &self.W[0, 0], self.step, self.step, line)
         for c in range(self.k):  # dual = cost × (one-hot label − q)
             t[c] = line[c] + self.b[c]
             goal[c] = t[c] + slope * ((c == label) - self.dual[i, c] / cost)
-        multinomial_shares(goal, slope, t, q, self.k)
+        softmax_duals(goal, slope, t, q, self.k)
         q[label] = 0
         q[label] = -sum_of(q, self.k)
         for c in range(self.k):

@@ -1,7 +1,8 @@
-# Gram matrices Σ factorᵢ x̃ᵢ x̃ᵢᵀ of chosen rows, where x̃ = [x − centre, 1]. Upper triangles only.
+# Gram matrices Σ factorᵢ aᵢaᵢᵀ of chosen rows, where a = [x − centre, 1]. Upper triangles only.
 #
 # Uses core/tiles.pxi: combine.
-# Uses core/matrix.pxi: column_at, gather_rows, Matrix, Row, row_of, value_at.
+# Uses core/matrix.pxi: gather_rows, Matrix.
+# Uses linear/sparse_design.pxi: sparse_gram, SparseDesign.
 
 cdef enum:
     GRAM_ROWS = 128   # rows gathered at a time
@@ -39,36 +40,8 @@ cdef void dense_gram(
         factors += used
 
 
-cdef void sparse_gram(
-    Matrix X, const int64_t* rows, const double* factors, Size count, const double* centre,
-    floating* G, Size size, floating* sums,
-) noexcept nogil:
-    cdef Size i, p, q, a, b, n = X.columns
-    cdef double scaled, weight = 0
-    cdef Row row
-    fill(sums, n, 0)
-    for i in range(count):
-        row = row_of(X, rows[i])
-        weight += factors[i]
-        for p in range(row.count):
-            a, scaled = column_at(row, p), factors[i] * value_at(row, p)
-            sums[a] += <floating>scaled
-            for q in range(p, row.count):
-                b = column_at(row, q)
-                G[min(a, b) * size + max(a, b)] += <floating>(scaled * value_at(row, q))
-    # Σ f (x − μ)(x − μ)ᵀ = Σ f x xᵀ − μ (Σ f x)ᵀ − (Σ f (x − μ)) μᵀ
-    for a in range(n):
-        scaled = sums[a] - weight * centre[a]
-        add_scaled(G + a * size + a, -centre[a], sums + a, n - a)
-        add_scaled(G + a * size + a, -scaled, centre + a, n - a)
-        if size > n:
-            G[a * size + n] = <floating>scaled
-    if size > n:
-        G[n * size + n] = <floating>weight
-
-
 cdef inline double dense_gram_cost(double columns) noexcept nogil:
-    return 60 + columns * (columns + GRAM_STRIP) / 55 + 2 * columns
+    return 60 + columns * (columns + GRAM_STRIP) * 1.15 / BYTES + 2 * columns
 
 
 cdef inline double sparse_gram_cost(double filled) noexcept nogil:
@@ -80,10 +53,10 @@ cdef inline bint scatters(double filled, double columns, bint sparse) noexcept n
 
 
 def gram_cost(double filled, double columns, bint sparse):
-    """Cycles per row that has `filled` entries, and whether the sparse loop is the cheaper."""
+    """Cycles per row that has `filled` entries."""
     if scatters(filled, columns, sparse):
-        return sparse_gram_cost(filled), True
-    return dense_gram_cost(columns), False
+        return sparse_gram_cost(filled)
+    return dense_gram_cost(columns)
 
 
 def grams(
@@ -92,24 +65,25 @@ def grams(
 ):
     """Fills `out[g]` from rows[starts[g]:starts[g + 1]]. The 1 is left out if there is no room."""
     cdef Size groups = out.shape[0], size = out.shape[1], area = size * size
-    cdef double cost = gram_cost(X.entries / max(1.0, <double>X.rows), X.columns, X.sparse)[0]
+    cdef double cost = gram_cost(X.entries / max(1.0, <double>X.rows), X.columns, X.sparse)
     threads = threads_for(cost * rows.shape[0], threads)
     # Few groups are each cut into pieces, to give every thread work.
     cdef Size pieces = max(1, min(threads // groups,
                                   1 + GRAM_BYTES // (groups * area * <Size>sizeof(floating))))
     cdef Scratch partial = scratch(groups * (pieces - 1), area * sizeof(floating))
     cdef Scratch room = scratch(threads, GRAM_ROWS * gram_step(size) * sizeof(floating))
+    cdef SparseDesign A = SparseDesign(X, centre, size, threads)
     with nogil:
-        parallel_for(groups * pieces, threads, gram_piece[floating], X, rows, factors, starts,
-                     &centre[0], out, partial, room)
+        parallel_for(groups * pieces, threads, gram_piece[floating], A, rows, factors, starts, out,
+                     partial, room)
         if pieces > 1:
             threads = threads_for(groups * pieces * area / 2.0, threads)
             parallel_for(parts_for(threads), threads, add_pieces[floating], out, partial, pieces)
 
 
 cdef void gram_piece(
-    Matrix X, const int64_t[::1] rows, const double[::1] factors, const int64_t[::1] starts,
-    const double* centre, floating[:, :, ::1] out, Scratch partial, Scratch room, Part part,
+    SparseDesign A, const int64_t[::1] rows, const double[::1] factors, const int64_t[::1] starts,
+    floating[:, :, ::1] out, Scratch partial, Scratch room, Part part,
 ) noexcept nogil:
     """A group's first piece goes straight into `out`, and the others into `partial`."""
     cdef Size groups = out.shape[0], size = out.shape[1], pieces = part.count // groups
@@ -120,10 +94,10 @@ cdef void gram_piece(
     cdef floating* spare = <floating*>room.at(part.thread)
     count = starts[group] + count * (piece + 1) // pieces - first
     fill(G, size * size, 0)
-    if count and scatters(X.entries / max(1.0, <double>X.rows), X.columns, X.sparse):
-        sparse_gram(X, &rows[first], &factors[first], count, centre, G, size, spare)
+    if count and scatters(A.X.entries / max(1.0, <double>A.X.rows), A.X.columns, A.X.sparse):
+        sparse_gram(A, &rows[first], &factors[first], count, G, size, part.thread)
     elif count:
-        dense_gram(X, &rows[first], &factors[first], count, centre, G, size, spare)
+        dense_gram(A.X, &rows[first], &factors[first], count, &A.centre[0], G, size, spare)
 
 
 cdef void add_pieces(

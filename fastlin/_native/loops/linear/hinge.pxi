@@ -1,45 +1,45 @@
 # The per-row state of the hinge's augmented Lagrangian.
 #
-# Row i pulls on the weights with costᵢ × shareᵢ, where
-#   share = clip((anchor + σ(1 − margin)) / (1 + σ softness), 0, top).
-# The hinge has top 1 and softness 0; the squared hinge has no top and softness ½. A row is free
-# while its share lies strictly between the bounds.
+# Row i has the dual variable αᵢ = weightᵢ × dualᵢ, where
+#   dual = clip((multiplier + σ(1 − margin)) / (1 + σ ridge), 0, upper).
+# The hinge has an upper bound of 1 and no ridge; the squared hinge has no bound and a ridge of ½.
+# A row is free while its dual lies strictly between the bounds.
 #
-# Uses core/matrix.pxi: Matrix, row_dot, row_of.
+# Uses only core/basics.pxi.
 
-cdef inline vec[double] clip(vec[double] x, double top) noexcept nogil:
-    return smaller(larger(x, splat(<double>0)), splat(top))
+cdef inline vec[double] clip(vec[double] x, double upper) noexcept nogil:
+    return smaller(larger(x, splat(<double>0)), splat(upper))
 
 
 @cython.final
 cdef class HingeRows:
-    cdef const double[::1] costs, signs
-    cdef readonly object margins, shares
-    cdef double[::1] margin, share, anchors, changes
+    cdef const double[::1] weights, signs
+    cdef readonly object margins, duals
+    cdef double[::1] margin, dual, multipliers, changes
     cdef int64_t[::1] free_rows
-    cdef double top, softness
+    cdef double upper, ridge
     cdef int threads
     cdef public double sigma
 
-    def __init__(self, costs, signs, anchors, double top, double softness, double sigma,
+    def __init__(self, weights, signs, multipliers, double upper, double ridge, double sigma,
                  int threads):
-        """Margins and shares are zero until the first `move`. No array is empty."""
-        self.costs, self.signs, self.anchors = costs, signs, anchors
-        self.margin = self.margins = np.zeros(len(costs))
-        self.share = self.shares = np.zeros(len(costs))
-        self.changes = np.empty(len(costs))
-        self.free_rows = np.empty(len(costs) + PAD, np.int64)
-        self.top, self.softness, self.sigma = top, softness, sigma
-        self.threads = threads_for(2 * len(costs), min(threads, <int>MAX_PARTS))
+        """Margins and duals are zero until the first `move`. No array is empty."""
+        self.weights, self.signs, self.multipliers = weights, signs, multipliers
+        self.margin = self.margins = np.zeros(len(weights))
+        self.dual = self.duals = np.zeros(len(weights))
+        self.changes = np.empty(len(weights))
+        self.free_rows = np.empty(len(weights) + PAD, np.int64)
+        self.upper, self.ridge, self.sigma = upper, ridge, sigma
+        self.threads = threads_for(2 * len(weights), min(threads, <int>MAX_PARTS))
 
     @property
-    def stiffness(self):
-        """How fast a free row's share changes with its margin."""
-        return self.sigma / (1 + self.sigma * self.softness)
+    def curvature(self):
+        """How fast a free row's dual changes with its margin."""
+        return self.sigma / (1 + self.sigma * self.ridge)
 
-    def anchor(self):
-        """The outer step: the present shares become the multipliers."""
-        self.anchors[:] = self.share
+    def update_multipliers(self):
+        """The outer step: the present duals become the multipliers."""
+        self.multipliers[:] = self.dual
 
     def slope(self, const double[::1] scores, double step):
         """First and second derivative of the rows' term, `step` along a change of the scores."""
@@ -50,40 +50,40 @@ cdef class HingeRows:
                          &sums[0][0])
         for part in range(1, self.threads):
             add_scaled(&sums[0][0], 1.0, &sums[part][0], 2)
-        return -sums[0][0], self.stiffness * sums[0][1]
+        return -sums[0][0], self.curvature * sums[0][1]
 
-    cdef inline vec[double] share_at(self, Size i, Size used, vec[double] margin) noexcept nogil:
-        cdef vec[double] push = splat(self.sigma) * (splat(<double>1) - margin)
-        return clip((load_first(&self.anchors[i], used) + push)
-                    * splat(1 / (1 + self.sigma * self.softness)), self.top)
+    cdef inline vec[double] dual_at(self, Size i, Size used, vec[double] margin) noexcept nogil:
+        cdef vec[double] shift = splat(self.sigma) * (splat(<double>1) - margin)
+        return clip((load_first(&self.multipliers[i], used) + shift)
+                    * splat(1 / (1 + self.sigma * self.ridge)), self.upper)
 
-    cdef inline vec[double] if_free(self, vec[double] share, vec[double] x) noexcept nogil:
+    cdef inline vec[double] if_free(self, vec[double] dual, vec[double] x) noexcept nogil:
         cdef vec[double] zero = splat(<double>0)
-        return select(smaller(share, splat(self.top) - share) > zero, x, zero)
+        return select(smaller(dual, splat(self.upper) - dual) > zero, x, zero)
 
     cdef void slope_of(
         self, const double* scores, double step, double* sums, Part part
     ) noexcept nogil:
-        cdef vec[double] first = splat(<double>0), second = first, rise, pull, share
-        cdef Size used, i = part_start(self.costs.shape[0], part.index, part.count)
-        cdef Size last = part_start(self.costs.shape[0], part.index + 1, part.count)
+        cdef vec[double] first = splat(<double>0), second = first, rise, weighted, dual
+        cdef Size used, i = part_start(self.weights.shape[0], part.index, part.count)
+        cdef Size last = part_start(self.weights.shape[0], part.index + 1, part.count)
         sums += 8 * part.index
         while i < last:
             used = min(lanes(scores), last - i)
             rise = load_first(scores + i, used) * load_first(&self.signs[i], used)
-            pull = rise * load_first(&self.costs[i], used)
-            share = self.share_at(i, used, load_first(&self.margin[i], used) + splat(step) * rise)
-            first = first + pull * share
-            second = second + self.if_free(share, pull * rise)
+            weighted = rise * load_first(&self.weights[i], used)
+            dual = self.dual_at(i, used, load_first(&self.margin[i], used) + splat(step) * rise)
+            first = first + weighted * dual
+            second = second + self.if_free(dual, weighted * rise)
             i += used
         sums[0], sums[1] = lane_sum(first), lane_sum(second)
 
     def move(self, const double[::1] scores, double step):
-        """Takes the step. Returns each row's change of signed pull, the free rows, and four sums:
-        the loss, the pull, the pull's lower bound on the loss, and the signed pull."""
+        """Takes the step. Returns each row's change of αᵢyᵢ, the free rows, and four sums: the
+        loss, Σα, the lower bound that α gives on the loss, and Σαy."""
         cdef double[MAX_PARTS][8] sums
         cdef Size[MAX_PARTS] found
-        cdef Size part, count = 0, m = self.costs.shape[0]
+        cdef Size part, count = 0, m = self.weights.shape[0]
         with nogil:
             parallel_for(self.threads, self.threads, HingeRows.move_rows, self, &scores[0], step,
                          &sums[0][0], &found[0])
@@ -99,52 +99,35 @@ cdef class HingeRows:
     cdef void move_rows(
         self, const double* scores, double step, double* sums, Size* counts, Part part
     ) noexcept nogil:
-        cdef vec[double] zero = splat(<double>0), loss = zero, pull = zero, work = zero, net = zero
-        cdef vec[double] cost, sign, margin, share, shortfall, excess
-        cdef Size first = part_start(self.costs.shape[0], part.index, part.count)
-        cdef Size last = part_start(self.costs.shape[0], part.index + 1, part.count)
+        cdef vec[double] zero = splat(<double>0)
+        cdef vec[double] loss = zero, alphas = zero, bound = zero, net = zero
+        cdef vec[double] weight, sign, margin, dual, shortfall, excess
+        cdef Size first = part_start(self.weights.shape[0], part.index, part.count)
+        cdef Size last = part_start(self.weights.shape[0], part.index + 1, part.count)
         cdef Size used, i = first, found = 0
         cdef unsigned free
         sums += 8 * part.index
         while i < last:
             used = min(lanes(scores), last - i)
-            cost, sign = load_first(&self.costs[i], used), load_first(&self.signs[i], used)
+            weight, sign = load_first(&self.weights[i], used), load_first(&self.signs[i], used)
             margin = load_first(&self.margin[i], used) + (
                 splat(step) * sign * load_first(scores + i, used)
             )
-            share, shortfall = self.share_at(i, used, margin), splat(<double>1) - margin
-            store_first(&self.changes[i], cost * sign * (share - load_first(&self.share[i], used)),
+            dual, shortfall = self.dual_at(i, used, margin), splat(<double>1) - margin
+            store_first(&self.changes[i], weight * sign * (dual - load_first(&self.dual[i], used)),
                         used)
             store_first(&self.margin[i], margin, used)
-            store_first(&self.share[i], share, used)
+            store_first(&self.dual[i], dual, used)
             excess = larger(shortfall, zero)
-            loss = loss + cost * (excess * excess if self.softness else excess)
-            pull, net = pull + cost * share, net + cost * share * sign
-            work = work + cost * share * (shortfall - splat(self.softness / 2) * share)
-            free = lanes_below(zero, self.if_free(share, cost))
+            loss = loss + weight * (excess * excess if self.ridge else excess)
+            alphas, net = alphas + weight * dual, net + weight * dual * sign
+            bound = bound + weight * dual * (shortfall - splat(self.ridge / 2) * dual)
+            free = lanes_below(zero, self.if_free(dual, weight))
             while free:
                 self.free_rows[first + found] = i + lowest_bit(free)
                 found += 1
                 free &= free - 1
             i += used
-        sums[0], sums[1] = lane_sum(loss), lane_sum(pull)
-        sums[2], sums[3] = lane_sum(work), lane_sum(net)
+        sums[0], sums[1] = lane_sum(loss), lane_sum(alphas)
+        sums[2], sums[3] = lane_sum(bound), lane_sum(net)
         counts[part.index] = found
-
-
-def row_scores(Matrix X, const int64_t[::1] rows, const double[::1] w, int threads):
-    """X[rows] · w."""
-    scores = np.empty(rows.shape[0])
-    cdef double[::1] out = scores
-    threads = threads_for(rows.shape[0] * (X.entries / (X.rows + 1.0)), threads)
-    with nogil:
-        parallel_for(parts_for(threads), threads, score_chosen_rows, X, rows, &w[0], out)
-    return scores
-
-
-cdef void score_chosen_rows(
-    Matrix X, const int64_t[::1] rows, const double* w, double[::1] out, Part part
-) noexcept nogil:
-    cdef Size i
-    for i in range(part.start(rows.shape[0]), part.stop(rows.shape[0])):
-        out[i] = row_dot(row_of(X, rows[i]), w)

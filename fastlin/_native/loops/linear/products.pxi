@@ -1,4 +1,4 @@
-# Products of one block of rows with the weights (scores) and with residuals (gradient).
+# Products of one block of rows with the weights (scores) and with slopes (gradient).
 #
 # Uses core/tiles.pxi: combine, combine_and_fetch, dots.
 # Uses core/softmax.pxi: LOG_SOFTMAX, normalise_across, SOFTMAX.
@@ -15,7 +15,7 @@ cdef class Product:
     """How k × n weights and blocks of X are laid out for each other, in one precision.
 
     A dense block is read in place if it can be. It is copied to scratch memory first if it is
-    strided, of the other precision, or to be centred.
+    strided, a subset, of the other precision, or to be centred.
     """
 
     cdef Matrix X
@@ -35,6 +35,16 @@ cdef class Product:
         if not self.copies:
             return 0
         return self.copy_step * (self.block if self.by_rows else self.X.columns) * self.item
+
+    cdef void read_weights(self, const double[:, :] W) except *:
+        """For a product alone, which can use the weights in place; they must outlive it."""
+        cdef bint few_products = not (self.X.sparse and self.k > 1 and self.X.entries > W.shape[1])
+        if not self.single and W.strides[1] == 8 and few_products:
+            self.weights, self.class_step, self.feature_step = &W[0, 0], W.strides[0] // 8, 1
+        elif not self.single and W.strides[0] == 8 and self.X.sparse:
+            self.weights, self.class_step, self.feature_step = &W[0, 0], 1, W.strides[1] // 8
+        else:
+            self.set_weights(W)
 
     cdef void set_weights(self, const double[:, :] W) except *:
         cdef Size c, j, n = self.X.columns
@@ -60,7 +70,8 @@ cdef Product plan_product(Matrix X, Size k, bint single, const double* centre):
     plan.X, plan.k, plan.single, plan.item, plan.centre = X, k, single, item, centre
     plan.by_rows = lies_by_rows(X)
     plan.copies = not X.sparse and (
-        single != X.single or centre != NULL or (X.column_step if plan.by_rows else X.row_step) != 1
+        single != X.single or centre != NULL or X.subset != NULL
+        or (X.column_step if plan.by_rows else X.row_step) != 1
     )
     if X.sparse:
         plan.class_step = 1
@@ -99,6 +110,8 @@ cdef const floating* dense_block(
     cdef Size i, j, n = plan.X.columns
     if not plan.copies:
         return <const floating*>row_of(plan.X, first).values
+    for i in range(first + count, min(first + 2 * count, plan.X.rows) if plan.X.subset else 0):
+        fetch_row(row_of(plan.X, i))
     if not plan.by_rows:
         for j in range(n):
             copy_line(copy + j * plan.copy_step, column_of(plan.X, j, first, count),
@@ -156,11 +169,12 @@ cdef void block_gradient(
 ) noexcept nogil:
     """G[c] += Σᵢ r[c, i] X[first + i], with G laid out as the weights are."""
     cdef Size c, i, k = plan.k, n = plan.X.columns
+    cdef bint contiguous = plan.X.row_step == n and not plan.X.subset
     if not plan.X.sparse and plan.by_rows:
         # While this block is in cache, memory is free to deliver the next.
         combine_and_fetch(G, plan.class_step, r, plan.block, 1, x, line_step(plan), k, count, n,
-                          row_of(plan.X, first + count).values,
-                          count * n * (4 if plan.X.single else 8) * (plan.X.row_step == n))
+                          row_of(plan.X, min(first + count, plan.X.rows - 1)).values,
+                          count * n * (4 if plan.X.single else 8) * contiguous)
     elif not plan.X.sparse:
         dots(G, plan.class_step, r, plan.block, x, line_step(plan), k, count, n)
     elif k == 1:
@@ -212,12 +226,7 @@ def predict(Matrix X, const double[:, :] W, const double[::1] bias, Link link, b
     if W.shape[1] != X.columns or bias.shape[0] != k or X.columns == 0 or k == 0:
         raise ValueError("The weights do not match the data.")
     cdef Product plan = plan_product(X, k, single, NULL)
-    if not single and W.strides[1] == 8 and not (X.sparse and k > 1 and X.entries > X.columns):
-        plan.weights, plan.class_step, plan.feature_step = &W[0, 0], W.strides[0] // 8, 1
-    elif not single and W.strides[0] == 8 and X.sparse:
-        plan.weights, plan.class_step, plan.feature_step = &W[0, 0], 1, W.strides[1] // 8
-    else:
-        plan.set_weights(W)
+    plan.read_weights(W)
     result = np.empty((X.rows, outputs), np.float32 if single else np.float64)
     if X.rows == 0:
         return result, True

@@ -1,8 +1,10 @@
 # Chooses the rows from which the Hessian is estimated.
 #
-# A row is kept with chance min(1, rate × weight × √curvature × leverage) and then counts 1 / chance
-# times. Leverage keeps the few rows that carry a rare or outlying column. The root keeps some rows
-# of low curvature, which are all there is where a class never meets a category.
+# A row is kept with chance min(1, rate × weight × √curvature × distance) and then counts 1 / chance
+# times. Its squared, standardised distance from the mean stands in for its distances score (Xu et
+# al., "Sub-sampled Newton methods with non-uniform sampling", 2016), and keeps the few rows that
+# carry a rare or outlying column. The root keeps some rows of low curvature, which are all there is
+# where a class never meets a category.
 #
 # Uses linear/losses.pxi: probability.
 
@@ -14,19 +16,19 @@ cdef struct Draw:
 
 @cython.final
 cdef class Sampler:
-    """Draws from the `curvature` and `leverage` that a `Pass` has filled in."""
+    """Draws from the `curvature` and `distances` that a `Pass` has filled in."""
 
     cdef const float[:, ::1] curvature
-    cdef const float[::1] leverage, weights
+    cdef const float[::1] distances, weights
     cdef double[::1] rates
     cdef bint weighted, pairs
     cdef float usual, highest
     cdef vector[vector[Draw]] draws
 
-    def __init__(self, curvature, leverage, weights, Size columns):
-        self.curvature, self.leverage, self.weights = curvature, leverage, weights
+    def __init__(self, curvature, distances, weights, Size columns):
+        self.curvature, self.distances, self.weights = curvature, distances, weights
         self.weighted = weights is not None
-        # Leverage averages about `columns`. A few huge ones must not use up the whole budget.
+        # Distances average about `columns`. A few huge ones must not use up the whole budget.
         self.usual, self.highest = 20 * (columns + 1), 1e6 * (columns + 1)
 
     def draw(self, double budget, bint pairs, uint64_t seed, int threads):
@@ -48,7 +50,7 @@ cdef class Sampler:
     cdef inline vec[float] importances(self, Size c, Size i, float cap) noexcept nogil:
         cdef Size used = min(lanes(&cap), self.curvature.shape[1] - i)
         cdef vec[float] product = root(magnitude(load_first(&self.curvature[c, i], used)))
-        product = product * smaller(load_first(&self.leverage[i], used), splat(cap))
+        product = product * smaller(load_first(&self.distances[i], used), splat(cap))
         return product * load_first(&self.weights[i], used) if self.weighted else product
 
     cdef void set_rate(self, double budget, Part line) noexcept nogil:
@@ -89,7 +91,7 @@ cdef class Sampler:
 
     cdef inline double rate_at(self, Size c, Size row) noexcept nogil:
         """The row's uncapped chance in line c, per unit of curvature."""
-        cdef double rate = self.rates[c] * min(self.leverage[row], self.highest)
+        cdef double rate = self.rates[c] * min(self.distances[row], self.highest)
         rate /= sqrtf(fabsf(self.curvature[c, row])) + 1e-30
         return rate * self.weights[row] if self.weighted else rate
 

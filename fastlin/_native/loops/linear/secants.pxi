@@ -4,7 +4,9 @@
 
 @cython.final
 cdef class Secants:
-    """`strip`, then any initial inverse Hessian, then `restore` make up the two-loop recursion."""
+    """The two-loop recursion (Nocedal, "Updating quasi-Newton matrices with limited storage",
+    1980). Between `first_loop` and `second_loop`, the caller applies any initial inverse Hessian.
+    """
 
     cdef double[:, :, ::1] pairs
     cdef double[:, ::1] numbers  # s·y, and the first loop's coefficient
@@ -29,7 +31,7 @@ cdef class Secants:
         else:
             self.count = min(self.count, self.capacity - 1)
 
-    def strip(self, double[:, ::1] q):
+    def first_loop(self, double[:, ::1] q):
         cdef Size age, slot
         for age in range(self.count):
             slot = (self.newest - age + self.capacity) % self.capacity
@@ -38,7 +40,7 @@ cdef class Secants:
             )
             add_scaled(&q[0, 0], -self.numbers[slot, 1], &self.pairs[slot, 1, 0], self.size)
 
-    def restore(self, double[:, ::1] q):
+    def second_loop(self, double[:, ::1] q):
         cdef Size age, slot
         cdef double overlap
         for age in range(self.count - 1, -1, -1):

@@ -1,0 +1,143 @@
+"""The design matrix A = [X − centre, 1], as a wrapper around X that never forms it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.matrices import Array, Matrix
+
+# Subtracting the centre from sums loses about ½ log₁₀(mean² / variance) digits. Beyond these
+# ratios, for float64 and float32, dense entries are centred one by one, which costs a copy.
+MOST_REMOTENESS = {False: 1e8, True: 1e2}
+
+
+@dataclass(frozen=True, eq=False)
+class Centring:
+    """The change of variables w·x + b = w·(x − centre) + b′, which only a free b allows.
+
+    A column is centred if its mean exceeds its deviation. So a sparse one is then more than half
+    full, and a mean that is all due to an outlier is left alone.
+    """
+
+    far_means: Array  # the means of those columns, and 0 for the rest
+    remoteness: float  # the largest mean² / variance
+    applies: bool
+
+    @classmethod
+    def of(cls, mean: Array, variance: Array, free_intercept: bool) -> Self:
+        ratios = mean * mean / variance
+        return cls(np.where(ratios > 1, mean, 0.0), float(ratios.max()), free_intercept)
+
+    @classmethod
+    def none(cls, columns: int) -> Self:
+        return cls(np.zeros(columns), 0.0, False)
+
+    @property
+    def centre(self) -> Array:
+        return self.far_means if self.applies else np.zeros(len(self.far_means))
+
+    def by_entry(self, single: bool) -> bool:
+        return self.applies and self.remoteness > MOST_REMOTENESS[single]
+
+    def centred(self, theta: Array) -> Array:
+        return self._shifted(theta, +1)
+
+    def raw(self, theta: Array) -> Array:
+        return self._shifted(theta, -1)
+
+    def rounding(self, theta: Array) -> float:
+        """The error of a score in which large terms cancel, and so the relative error of a loss."""
+        if self.remoteness <= 1:
+            return 0.0
+        weights = np.abs(theta[:, : len(self.far_means)])
+        return float((weights @ np.abs(self.far_means)).max()) * 2.0**-53
+
+    def _shifted(self, theta: Array, sign: int) -> Array:
+        if not self.applies:
+            return theta
+        theta = theta.copy("K")
+        theta[:, -1] += sign * (theta[:, :-1] @ self.far_means)
+        return theta
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """All products are in float64."""
+
+    X: Matrix
+    centring: Centring
+    intercept: bool
+    threads: int
+
+    @property
+    def variables(self) -> int:
+        return self.X.columns + self.intercept
+
+    def times(self, theta: Array) -> Array:
+        """The scores θAᵀ, k × m."""
+        centring = self.centring
+        return loops.design_times(
+            self.X, theta, centring.centre, centring.by_entry(False), self.threads
+        )
+
+    def transposed_times(self, slopes: Array) -> Array:
+        """The gradient sA, k × variables."""
+        centring = self.centring
+        return loops.design_transposed_times(
+            self.X, slopes, centring.centre, centring.by_entry(False), self.intercept, self.threads
+        )
+
+    def columns(self, variables: Array) -> Array:
+        """Some columns of A in ascending order, as dense lines."""
+        features = variables[variables < self.X.columns]
+        X, lines = self.X.copy(columns=features), np.ones((len(variables), self.X.rows))
+        lines[: len(features)] = (X.toarray() if self.X.sparse else X).T
+        lines[: len(features)] -= self.centring.centre[features, None]
+        return lines
+
+    def grams(self, rows: Array, factors: Array, starts: Array, single: bool) -> Array:
+        """Upper triangles of Σ factorᵢ aᵢaᵢᵀ, one over each stretch starts[g]:starts[g + 1]."""
+        size, dtype = self.variables, np.float32 if single else np.float64
+        stack = np.empty((len(starts) - 1, size, size), dtype)
+        loops.grams(self.X, rows, factors, starts, self.centring.centre, stack, self.threads)
+        return stack
+
+    def gram_strip(self, rows: Array, factors: Array, head: Array) -> Array:
+        """The lines of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`."""
+        if self.X.sparse:
+            centre = self.centring.centre
+            return loops.gram_strip(
+                self.X, rows, factors, centre, head, self.variables, self.threads
+            )
+        some = self.take(rows)
+        return some.transposed_times(some.columns(head) * factors)
+
+    def row_products(self, scales: Array) -> Array:
+        """A diag(scales) Aᵀ, m × m."""
+        X, centre, n = self.X.copy(), self.centring.centre, self.X.columns
+        products = np.full((X.shape[0], X.shape[0]), scales[n:].sum())
+        scales = scales[:n]
+        if self.X.sparse:  # only the centred columns are made dense
+            centred = np.flatnonzero(centre)
+            products += (X.multiply(scales * (centre == 0)).tocsr() @ X.T).toarray()
+            X, centre, scales = X[:, centred].toarray(), centre[centred], scales[centred]
+        scaled = X - centre
+        scaled *= np.sqrt(scales)
+        return products + scaled @ scaled.T
+
+    def column_sizes(self, rows: Array, factors: Array) -> tuple[Array, Array]:
+        """For each variable, Σ factorᵢ aᵢⱼ², and the largest |aᵢⱼ| with a positive factor."""
+        return loops.column_sizes(self.X, rows, factors, self.centring.centre, self.variables)
+
+    def take(self, rows: Array) -> "Design":
+        """Some rows, without a copy."""
+        return replace(self, X=self.X.take(rows))
+
+    def select(self, variables: Array) -> "Design":
+        """A copy of some columns, given in ascending order and with a feature among them."""
+        features = variables[variables < self.X.columns]
+        X = loops.Matrix(self.X.copy(columns=features))
+        centring = replace(self.centring, far_means=self.centring.far_means[features])
+        return Design(X, centring, len(features) < len(variables), self.threads)

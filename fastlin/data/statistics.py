@@ -1,0 +1,40 @@
+"""Where the columns lie and how widely they spread."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.matrices import LARGEST_VALUE, Array, Matrix, check_values
+
+SURVEYED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Column statistics from a spread of rows. They steer solvers but never change an optimum."""
+
+    mean: Array
+    variance: Array
+    tails: float  # the largest ratio of a column's deviation to its typical step
+
+
+def survey(X: Matrix, weights: Array | None = None) -> Survey:
+    rows = max(SURVEYED_ROWS, (40 if X.sparse else 2) * X.columns)
+    step = stride_for(X.rows // rows)
+    if weights is not None and np.count_nonzero(weights[::step]) < rows // 4:
+        step = 1
+    mean, variance = loops.column_moments(
+        X.every(step), None if weights is None else weights[::step]
+    )
+    if not (variance + np.abs(mean) * LARGEST_VALUE).max() < LARGEST_VALUE**2 / X.rows:
+        check_values(X)
+    typical = loops.typical_steps(X.every(stride_for(X.rows // 32)))
+    return Survey(mean, variance, float((np.sqrt(variance) / typical).max()))
+
+
+def stride_for(step: int) -> int:
+    """The largest step up to `step` that no short cycle in the rows can keep time with."""
+    while step > 1 and not all(step % cycle for cycle in (2, 3, 5, 7)):
+        step -= 1
+    return max(step, 1)

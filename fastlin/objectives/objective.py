@@ -1,0 +1,75 @@
+"""A problem's objective and the gradient of its smooth part, at the cost of a pass each."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.matrices import Array
+from fastlin.data.rows import Curvature, Metric, Passes
+from fastlin.objectives.problem import Problem
+
+
+class Point(NamedTuple):
+    theta: Array  # for centred columns
+    loss: float
+    value: float  # the loss and the whole penalty
+    gradient: Array  # of the loss and the L2 term
+    curvature: Curvature
+    single: bool  # from a float32 pass, which no proof may rest on
+
+
+class Objective:
+    """Counts its `passes`, which solvers weigh other work against."""
+
+    def __init__(self, problem: Problem, like: "Objective | None" = None) -> None:
+        """`like` has the same rows, under other weights, and has measured their distances."""
+        self.problem, self.passes = problem, 0
+        self._like = None if like is None else like._evaluate
+        self.single = False  # whether passes are in float32
+
+    @cached_property
+    def _evaluate(self) -> Passes:
+        problem = self.problem
+        mean = problem.survey.mean
+        origin = mean if problem.free_intercept else np.zeros_like(mean)
+        metric = Metric(origin, 1 / (problem.variances + np.square(mean - origin)))
+        like, self._like = self._like, None
+        return problem.data.passes(problem.loss.name, problem.centring, metric, like)
+
+    def __call__(self, theta: Array) -> Point:
+        self.passes += 1
+        penalty = self.problem.penalty
+        loss, gradient, curvature = self._evaluate(theta, self.single)
+        # The first pass doubles as the check of X: a NaN or a huge value anywhere shows in it.
+        if self.passes == 1 and not (
+            np.vdot(gradient, gradient) < 1e60 and self._evaluate.farthest < 1e29
+        ):
+            self.problem.data.check_values()
+            if self.single:
+                self.single = False
+                return self(theta)
+        gradient += penalty.l2 * theta
+        return Point(theta, loss, loss + penalty(theta), gradient, curvature, self.single)
+
+    def exact(self, point: Point) -> Point:
+        """The same point in float64, as are all passes from now on."""
+        self.single = False
+        return self(point.theta) if point.single else point
+
+    @cached_property
+    def null_value(self) -> float:
+        """Of the model with no weights. Without offsets, one row can stand for each class."""
+        problem, data = self.problem, self.problem.data
+        if data.has_offsets:
+            return self(problem.null_model()).value
+        totals = data.class_totals
+        classes = np.arange(len(totals), dtype=float)
+        losses = loops.RowLosses(
+            problem.loss.name, data.outputs, classes, totals, None, data.boosts, None
+        )
+        return losses.at(np.repeat(problem.null_intercepts()[:, None], len(totals), axis=1))[0]
+
+    def loss_gradient(self, point: Point) -> Array:
+        return point.gradient - self.problem.penalty.l2 * point.theta

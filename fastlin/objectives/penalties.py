@@ -1,0 +1,86 @@
+"""The elastic net, with strengths of its own for each variable.
+
+Its value, proximal map and conjugate are compiled, in _native/loops/linear/penalties.pxi.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.matrices import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Penalty:
+    """R(θ) = Σ ½ l2ⱼ θ² + l1ⱼ |θ| over all outputs and variables j. Zeros leave a variable free."""
+
+    l2: Array
+    l1: Array
+
+    @classmethod
+    def elastic_net(
+        cls,
+        columns: int,
+        strength: float,
+        l1_ratio: float = 0.0,
+        intercept: bool = False,
+        intercept_scaling: float | None = None,
+    ) -> Self:
+        """The same for every feature. The intercept is free, unless it has a scaling: it is then
+        penalised as the weight of a feature of that constant value would be."""
+        l2, l1 = (
+            np.full(columns + intercept, strength * (1 - l1_ratio)),
+            np.zeros(columns + intercept),
+        )
+        if l1_ratio:
+            l1 += strength * l1_ratio
+        if intercept and intercept_scaling:
+            l2[-1] /= intercept_scaling**2
+            l1[-1] /= intercept_scaling
+        elif intercept:
+            l2[-1] = l1[-1] = 0
+        return cls(l2, l1)
+
+    @cached_property
+    def has_l1(self) -> bool:
+        return bool(self.l1.any())
+
+    @cached_property
+    def free(self) -> Array:
+        """Which variables have no penalty."""
+        return (self.l2 == 0) & (self.l1 == 0) if self.has_l1 else self.l2 == 0
+
+    def take(self, variables: Array | slice) -> "Penalty":
+        return Penalty(self.l2[variables], self.l1[variables])
+
+    def __call__(self, theta: Array) -> float:
+        return loops.penalty_value(theta, self.l2, self.l1)
+
+    def l1_term(self, theta: Array) -> float:
+        return float(np.abs(theta).sum(axis=0) @ self.l1) if self.has_l1 else 0.0
+
+    def fenchel_gap(self, theta: Array, gradient: Array, rounding: Array) -> tuple[float, float]:
+        """The largest t ≤ 1 for which R*(−t gradient) is finite, and R(θ) + R*(−t g) + t θ·g.
+
+        The gradient of variable j counts as known to within rounding[j].
+        """
+        return loops.penalty_gap(theta, gradient, self.l2, self.l1, rounding)
+
+    def best_shift(self, theta: Array) -> Array:
+        """For each variable, the t that minimises R(θ − t), with the same t for all k outputs.
+
+        That is the median of the k weights and of k + 1 points around their mean, l1 / l2 at
+        most from it (Li and Osher, "A new median formula with applications to PDE based
+        denoising", 2009).
+        """
+        k, shift = len(theta), theta.mean(axis=0)
+        kinked = np.flatnonzero((self.l1 > 0) & theta.any(axis=0))
+        l1, l2 = self.l1[kinked], self.l2[kinked]
+        around = shift[kinked] + np.arange(-k, k + 1, 2)[:, None] / k * l1 / np.maximum(l2, 1e-100)
+        if k % 2 == 0:  # without an L2 term, all between the middle two weights is as good: stay
+            around[k // 2, l2 == 0] = 0
+        shift[kinked] = np.median(np.concatenate([theta[:, kinked], around]), axis=0)
+        return shift

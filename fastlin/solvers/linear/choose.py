@@ -1,0 +1,122 @@
+"""Chooses the solvers for a linear problem. A wrong choice costs time, never correctness."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fastlin.data.examples import Examples
+from fastlin.data.matrices import Array
+from fastlin.objectives.objective import Objective
+from fastlin.objectives.penalties import Penalty
+from fastlin.objectives.problem import Problem
+from fastlin.solvers.linear.driver import Driver, MakeSolver
+from fastlin.solvers.linear.dual_descent import dual_descent
+from fastlin.solvers.linear.hessian import costs
+from fastlin.solvers.linear.lagrangian.multipliers import Lagrangian
+from fastlin.solvers.linear.proximal.continuation import Continuation
+from fastlin.solvers.linear.proximal.newton import ProximalNewton
+from fastlin.solvers.linear.quasi_newton import QuasiNewton
+from fastlin.solvers.monitor import Monitor, Outcome, Stop
+from fastlin.solvers.tuning import linear as tuning
+
+VANISHING_RIDGE = 1e-3  # times a column's variance and the weight of one row
+
+
+def solve(
+    problem: Problem, start: Array | None, tol: float, monitor: Monitor
+) -> tuple[Array, Outcome]:
+    """θ within `tol` of the optimum, or as near as the monitor's budget allows."""
+    separable = problem.loss.splits and problem.data.outputs > 1
+    if separable and isinstance(problem.data, Examples) and not _suits_newton(problem):
+        return _solve_each_output(problem, solvers_for, start, tol, monitor)
+    driver = Driver(Objective(problem), solvers_for(problem), start, monitor)
+    outcome = driver.run(tol)
+    if separable and driver.exhausted and _is_hinged(problem):  # Newton's method has lost patience
+        return _solve_each_output(problem, lambda _: [Lagrangian], driver.theta, tol, monitor)
+    if outcome.separating is not None and not driver.all_separated:
+        return _moderate(problem, driver.theta, outcome, tol, monitor)
+    return driver.theta, outcome
+
+
+def solvers_for(problem: Problem) -> list[MakeSolver]:
+    """Each takes over if the one before gives up."""
+    if problem.penalty.has_l1:
+        return [partial(ProximalNewton, patience=tuning.SHORT_STEPS), Continuation]
+    if not isinstance(problem.data, Examples):
+        return [QuasiNewton]
+    solvers: list[MakeSolver] = [dual_descent] if is_wide(problem) else []
+    if problem.loss.smooth:
+        patience = tuning.SQUARED_HINGE_PATIENCE if _is_hinged(problem) else np.inf
+        solvers.append(partial(QuasiNewton, patience=patience))
+    if _is_hinged(problem) and problem.data.outputs == 1:
+        solvers.append(Lagrangian)
+    return solvers
+
+
+def is_wide(problem: Problem) -> bool:
+    """Whether there are too many features for a Gram matrix, which favours the dual."""
+    shape = problem.data.shape
+    if not shape.sparse:
+        return not problem.loss.smooth and shape.columns > max(shape.rows / 2, 200)
+    structure = costs.Structure.SHARED if problem.data.outputs > 1 else costs.Structure.BLOCKS
+    cheapest = costs.gram_option(problem, shape, structure)
+    return cheapest is None or cheapest.passes > tuning.AFFORDABLE_PASSES
+
+
+def _moderate(
+    problem: Problem, theta: Array, separated: Outcome, tol: float, monitor: Monitor
+) -> tuple[Array, Outcome]:
+    """How far the separating columns have gone is an accident of the path. A vanishing ridge on
+    them alone gives moderate coefficients instead, and shows any further separation."""
+    assert separated.separating is not None
+    columns, l2 = separated.separating, problem.penalty.l2.copy()
+    l2[columns] = VANISHING_RIDGE * problem.data.lightest * problem.variances[columns]
+    if (l2 == problem.penalty.l2).all():
+        return theta, separated
+    penalty = Penalty(l2, problem.penalty.l1)
+    held = replace(problem, penalty=penalty, known_survey=problem.survey)
+    moderate, outcome = solve(held, None, tol, monitor.branch())
+    if outcome.stop not in (None, Stop.SEPARATION):
+        return theta, separated
+    if outcome.separating is not None:
+        columns = np.append(columns, outcome.separating[~np.isin(outcome.separating, columns)])
+    objective = outcome.objective - problem.scale * (penalty(moderate) - problem.penalty(moderate))
+    monitor.conclude(objective, separated.gap)
+    return moderate, replace(separated, objective=objective, separating=columns)
+
+
+def _is_hinged(problem: Problem) -> bool:
+    """Whether the Lagrangian applies."""
+    return problem.loss.hinged and isinstance(problem.data, Examples)
+
+
+def _suits_newton(problem: Problem) -> bool:
+    """It alone can share each pass among the outputs."""
+    return problem.loss.smooth and not problem.penalty.has_l1 and not is_wide(problem)
+
+
+def _solve_each_output(
+    problem: Problem[Examples],
+    choose: Callable[[Problem], Sequence[MakeSolver]],
+    start: Array | None,
+    tol: float,
+    monitor: Monitor,
+) -> tuple[Array, Outcome]:
+    data, theta, wide = problem.data, np.empty(problem.theta_shape), is_wide(problem)
+    survey = None if wide else problem.survey
+
+    def solve_one(output: int, branch: Monitor, threads: int) -> tuple[None, Outcome]:
+        rows = replace(data.one_against_rest(output), threads=threads)
+        binary = replace(problem, data=rows, known_survey=survey)
+        own_start = None if start is None else start[output : output + 1]
+        driver = Driver(Objective(binary), choose(binary), own_start, branch)
+        outcome = driver.run(tol)
+        theta[output] = driver.theta
+        return None, outcome
+
+    # Small problems spend their time in Python, and those with Gram matrices thread well alone.
+    workers = data.threads if wide and data.X.entries > 1e5 else 1
+    _, outcomes = monitor.solve_each(solve_one, range(data.outputs), data.threads, workers)
+    return theta, Outcome.total(outcomes)

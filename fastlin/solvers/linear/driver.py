@@ -1,0 +1,202 @@
+"""Runs solvers until the certificate proves `tol`, keeping the best point that it has seen."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from fastlin.data.matrices import Array
+from fastlin.objectives.certificate import EPSILON, DualPoint, PrimalPoint, duality_gap, finest_gap
+from fastlin.objectives.objective import Objective, Point
+from fastlin.solvers.linear.separation import find_separation, leading_columns
+from fastlin.solvers.monitor import Monitor, Outcome, Stop
+from fastlin.solvers.tuning import linear as tuning
+
+VALUE_ROUNDING = 4 * EPSILON  # relative
+
+
+class Proposal(NamedTuple):
+    primal: PrimalPoint
+    duals: Iterable[DualPoint]  # better and better, made as they are asked for
+
+
+class Solver(Protocol):
+    @property
+    def most_iterations(self) -> float:
+        """Unless the user sets max_iter."""
+
+    @property
+    def value(self) -> float:
+        """The objective at its present point, perhaps from float32."""
+
+    @property
+    def estimate(self) -> float:
+        """Its guess at the relative gap that could now be proved. It only sets when to try."""
+
+    def advance(self, tol: float) -> bool:
+        """Makes one iteration; or returns False, if it cannot or another solver would do better."""
+
+    def propose(self, allowed_gap: float) -> Proposal:
+        """The present point. If the solver is then advanced again, the proof fell short."""
+
+
+# Makes a solver, which starts from the point or else as it likes; or None, if it does not suit.
+MakeSolver = Callable[[Objective, Point | None, Monitor], Solver | None]
+
+
+class Driver:
+    """Hands the problem to each of the solvers in turn. `run` can be called again with a smaller
+    `tol`."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        solvers: Sequence[MakeSolver],
+        start: Array | None,
+        monitor: Monitor,
+    ) -> None:
+        self.objective, self.problem, self.monitor = objective, objective.problem, monitor
+        self.value = objective.null_value  # of the best point
+        self.gap = 1.0  # of the best point, relative
+        self.dual: DualPoint | None = None  # that proved it
+        self.exhausted = False  # whether the last solver has given up
+        self._best: PrimalPoint | None = None
+        self._finest = 0.0  # that rounding lets it be proved to
+        self._movement = np.inf  # of the scores, that the last proof foresaw
+        self._separating: Array | None = None
+        self._waiting = list(solvers)
+        self._solver = self._next_solver(start)
+
+    @property
+    def theta(self) -> Array:
+        """The best point, for the columns as they are."""
+        if self._best is None:
+            return self.problem.null_model()
+        theta = self._best.centring.raw(self._best.theta)
+        if self.problem.free_intercept:
+            self.problem.loss.without_shift(theta[:, -1])
+        return theta
+
+    @property
+    def all_separated(self) -> bool:
+        return self._separates_all(self.value)
+
+    def run(self, tol: float) -> Outcome:
+        stop = None
+        while self._solver is not None:
+            stop = self._run_solver(self._solver, tol)
+            if stop or self._is_done(tol):
+                break
+            self._solver = None  # free its memory first
+            self._solver = self._next_solver(self.theta if self._best else None)
+        self.exhausted = self._solver is None
+        gap, value = 1.0 if stop is Stop.SEPARATION else self.gap, self.value
+        if value == np.inf:  # a hard margin that is not met yet
+            value = self.problem.penalty(self.theta)
+        self.monitor.conclude(value * self.problem.scale, gap)
+        stop = None if gap <= tol else stop or Stop.PRECISION
+        return Outcome(
+            value * self.problem.scale, gap, self.monitor.iterations, stop, self._separating
+        )
+
+    def _next_solver(self, theta: Array | None) -> Solver | None:
+        """It starts from θ, unless no weights at all are better. With no iterations allowed, a
+        fit only reports where θ stands."""
+        start = None
+        if theta is not None and self._waiting:
+            self.objective.single = False
+            point = self.objective(self.problem.centring.centred(theta))
+            if self.monitor.max_iter == 0:
+                self.value = np.inf
+            self._keep(PrimalPoint(point.theta, self.problem.centring, point.loss), point.value)
+            start = point if point.value <= self.value * (1 + 1e-9) < np.inf else None
+        while self._waiting:
+            if solver := self._waiting.pop(0)(self.objective, start, self.monitor):
+                self._last_iteration = self.monitor.iterations + solver.most_iterations
+                return solver
+        return None
+
+    def _run_solver(self, solver: Solver, tol: float) -> Stop | None:
+        """Until there is a proof, a budget is spent, or the solver has done what it can."""
+        monitor, futile = self.monitor, 0
+        due = max(tol, 1e-6 if self.problem.may_diverge else tuning.FIRST_PROOF)
+        latest = monitor.iterations + tuning.PROOF_INTERVAL
+        while True:
+            monitor.record(solver.value * self.problem.scale, min(solver.estimate, 1.0))
+            stop = monitor.halt(self._last_iteration)
+            proving = solver.estimate <= due or monitor.iterations >= latest
+            if stop or proving or self._separates_all(solver.value):
+                value, gap = self.value, self.gap
+                self._prove(solver, tol)
+                if self._separating is not None:
+                    return Stop.SEPARATION
+                progress = self.gap < 0.7 * gap or self.value < value * (1 - 1e-9)
+                futile = 0 if progress else futile + 1
+                if self.gap <= tol and not stop:
+                    self._settle(solver, tol)
+                if stop or self._is_done(tol) or futile > tuning.FUTILE_PROOFS:
+                    return stop
+                # The next proof is due when the estimate has fallen as far as the gap must.
+                due = solver.estimate / min(max(1.3 * self.gap / (tol + 1e-300), 2), 100)
+                latest = monitor.iterations + max(5, monitor.iterations // 4)
+                proving = True
+            if not solver.advance(tol):
+                if not proving:
+                    self._prove(solver, tol)
+                return None if self._separating is None else Stop.SEPARATION
+            monitor.iterations += 1
+
+    def _prove(self, solver: Solver, tol: float) -> None:
+        allowed_gap = max(tol, min(solver.estimate, 1.0)) * solver.value
+        primal, duals = solver.propose(allowed_gap)
+        value = primal.loss + self.problem.penalty(primal.theta)
+        self._keep(primal, value)
+        step, feasible = None, False
+        for dual in duals:
+            slack = duality_gap(self.problem, primal, dual)
+            step, feasible, self._movement = dual.step, slack < value, dual.movement
+            if primal is not self._best:  # its bound on the optimum holds all the same
+                slack += self.value - value + VALUE_ROUNDING * value
+            if slack < self.gap * self.value:
+                self.gap, self.dual = max(slack, 0.0) / self.value, dual
+            if self.gap <= tol:
+                break
+        if self._separates_all(value):
+            self._separating = leading_columns(self.problem, primal.theta)
+        elif self.problem.may_diverge:
+            direction = find_separation(self.objective, primal.theta, None, self.monitor)
+            if direction is None and not feasible and step is not None:
+                direction = find_separation(self.objective, primal.theta, step, self.monitor)
+            if direction is not None:
+                self._separating = leading_columns(self.problem, direction)
+
+    def _keep(self, primal: PrimalPoint, value: float) -> None:
+        """Of two points whose values are equal to rounding, the later is the nearer."""
+        if not value <= self.value * (1 + VALUE_ROUNDING):
+            return
+        if self.gap < 1 and value > 0:
+            self.gap = max(1 - (1 - self.gap) * self.value / value, 0.0) + 2 * VALUE_ROUNDING
+        self._best, self.value, self._finest = primal, value, finest_gap(self.problem, primal)
+
+    def _is_done(self, tol: float) -> bool:
+        return self.gap <= max(tol, 4 * self._finest)
+
+    def _settle(self, solver: Solver, tol: float) -> None:
+        """Among a million rows, a relative gap hides a level that has five. So if the proof's
+        Newton step would still move some score by much, the solver goes on in proportion."""
+        unsettled = self._movement**2 / (tuning.SETTLED**2 * tol + 1e-300)
+        goal = max(solver.estimate / (4 * unsettled + 1e-300), tuning.SETTLING_GAP * tol)
+        monitor, first = self.monitor, self.monitor.iterations
+        while unsettled > 1 and solver.estimate > goal and not monitor.halt(2 * first + 5):
+            if not solver.advance(goal):
+                break
+            monitor.iterations += 1
+            monitor.record(solver.value * self.problem.scale, self.gap)
+        if monitor.iterations > first:  # the bound that is proved holds for the better point too
+            gap, primal = self.gap, solver.propose(tol * solver.value).primal
+            self._keep(primal, primal.loss + self.problem.penalty(primal.theta))
+            self.gap = min(self.gap, gap)
+
+    def _separates_all(self, value: float) -> bool:
+        """With so small a loss every row is on its own side, so larger weights always do better."""
+        return self.problem.may_diverge and value < 1e-3 * self.problem.data.lightest

@@ -1,0 +1,131 @@
+"""Dual coordinate descent: a handful of epochs on wide, well-scaled data.
+
+With w = Σ αᵢyᵢxᵢ at hand, each αᵢ in turn is solved for exactly. See Hsieh et al., "A dual
+coordinate descent method for large-scale linear SVM", 2008, and Yu, Huang and Lin, "Dual coordinate
+descent methods for logistic regression and maximum entropy models", 2011.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.design import Centring, Design
+from fastlin.data.examples import Examples
+from fastlin.objectives.certificate import DualPoint, PrimalPoint
+from fastlin.objectives.objective import Objective, Point
+from fastlin.objectives.problem import Problem
+from fastlin.solvers.linear.correction.slopes import MovableSlopes, sum_rounding
+from fastlin.solvers.linear.driver import Proposal
+from fastlin.solvers.monitor import Monitor
+from fastlin.solvers.tuning import linear as tuning
+
+
+def dual_descent(
+    objective: Objective, start: Point | None, monitor: Monitor
+) -> "DualDescent | None":
+    """None where it does not apply, or would crawl."""
+    problem, data = objective.problem, objective.problem.data
+    l2 = problem.penalty.l2[: data.shape.columns]
+    known = problem.loss.name in tuning.DUAL_PATIENCE and not data.has_offsets
+    if start is not None or not known or not 0 < l2.min() == l2.max() < 1e20:
+        return None
+    solver = DualDescent(problem, objective.null_value, monitor)
+    return solver if solver.is_promising else None
+
+
+class DualDescent:
+    """Gives up if the gap's decline so far foretells more epochs than are worthwhile."""
+
+    most_iterations = np.inf
+
+    def __init__(self, problem: Problem[Examples], null_value: float, monitor: Monitor) -> None:
+        data, self.l2 = problem.data, float(problem.penalty.l2[0])
+        self.problem, self.data, self.monitor = problem, data, monitor
+        self.design = Design(data.X, Centring.none(data.X.columns), problem.intercept, data.threads)
+        norms = loops.squared_norms(data.X, data.threads)
+        if not norms.max() < 1e30:
+            data.check_values()
+        self.costs = data.row_weights() / self.l2
+        # The intercept is the weight of a constant feature, whose square is ρ. A free one then
+        # moves by the method of multipliers.
+        self.rho = 0.0
+        if problem.free_intercept:
+            self.rho = 0.05 * norms.mean() or 1.0
+        elif problem.intercept:
+            self.rho = self.l2 / problem.penalty.l2[-1]
+        # Unscaled columns make rows nearly parallel, and then each step undoes the last.
+        stiffness = self.costs @ (norms + self.rho) / np.count_nonzero(self.costs)
+        self.is_promising = 1e-20 < norms.max() < 1e20 and stiffness < 1e8
+        self.state = loops.DualCoordinates(
+            data.X, problem.loss.name, data.outputs, data.targets, self.costs, norms, self.rho,
+            problem.seed,
+        )  # fmt: skip
+        self.value, self.estimate = null_value, 1.0
+        self.epochs, self.gap_per_gain, self.hopeless = 0.0, 0.3, False
+        self.primal: PrimalPoint | None = None
+
+    def advance(self, tol: float) -> bool:
+        if self.hopeless or self.estimate <= tuning.FINEST_DUAL_GAP:
+            return False
+        # After a proof that fell short, the goal is lower.
+        goal = max(min(tol, self.estimate / 3), tuning.FINEST_DUAL_GAP)
+        started, last_gap, gain = self.epochs, self.estimate, 0.0
+        dual_value = self.value if self.epochs else 0.0
+        # Checks cost a pass, so wait until an epoch's gain suggests that one will succeed.
+        while self.epochs - started < tuning.EPOCHS_PER_ITERATION:
+            gain = self._epoch()
+            dual_value += gain
+            if self.gap_per_gain * gain <= goal * dual_value or self.monitor.out_of_time():
+                break
+        self._check()
+        patience = tuning.DUAL_PATIENCE[self.problem.loss.name]
+        rate = np.log(last_gap / self.estimate) / (self.epochs - started)
+        too_slow = rate * (patience - self.epochs) < np.log(self.estimate / goal)
+        self.hopeless = self.epochs > patience or (too_slow and self.epochs >= patience / 10)
+        self.gap_per_gain = max(self.estimate * self.value / max(gain, 1e-300), 0.05)
+        self.state.visit(np.flatnonzero(self.costs))
+        return True
+
+    def propose(self, allowed_gap: float) -> Proposal:
+        return Proposal(self.primal or self._check(), self._duals())
+
+    def _duals(self) -> Iterator[DualPoint]:
+        """Sums the gradient anew, since the float32 weights have drifted from it."""
+        gradient = self.design.transposed_times(self.slopes)
+        rounding = np.zeros(self.design.variables)
+        if self.problem.intercept:
+            rounding[-1] = sum_rounding(self.data.X.rows, np.square(self.slopes).sum())
+        yield DualPoint(self.data, self.scores, self.slopes, gradient, rounding)
+
+    def _epoch(self) -> float:
+        """Returns about how much the dual rose."""
+        X, rows, gain = self.data.X, self.state.shuffle(), 0.0
+        step = int(tuning.SWEEP_WORK / ((X.entries / X.rows + 30) * self.data.outputs)) + 1
+        for first in range(0, rows, step):
+            if not self.monitor.out_of_time():
+                gain += self.state.sweep(first, min(first + step, rows))
+        self.state.finish_epoch()
+        if self.problem.free_intercept:
+            self.state.bias[:] += self.rho * self.state.duals.sum(axis=0)
+        self.epochs += max(rows / X.rows, 0.02)
+        return gain * self.l2
+
+    def _check(self) -> PrimalPoint:
+        """Finds the objective, and the rows' part of the gap, which is nearly all of it."""
+        problem, n = self.problem, self.data.X.columns
+        # Each feature's weights are stored together, which suits sparse products.
+        theta = np.empty(problem.theta_shape, order="F")
+        theta.T[:n], theta.T[n:] = self.state.weights, self.state.bias
+        self.scores = self.design.times(theta)
+        self.slopes = np.multiply(self.state.duals.T, -self.l2, order="C")
+        if problem.free_intercept:
+            movable = MovableSlopes(problem.loss, self.data, self.slopes)
+            movable.balance(self.slopes.sum(axis=1))
+            self.slopes = movable.values()
+        losses = self.data.losses(problem.loss.name)
+        self.primal = PrimalPoint(theta, self.design.centring, losses.at(self.scores)[0])
+        self.value = self.primal.loss + problem.penalty(theta)
+        gap = losses.fenchel_gap(self.scores, self.slopes) / self.value
+        self.estimate = min(max(gap, 1e-300), 1.0)
+        return self.primal

@@ -1,0 +1,143 @@
+"""The estimates of the Hessian that a problem can afford, and what each costs."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.examples import Examples
+from fastlin.data.rows import Grouping, Shape
+from fastlin.objectives.problem import Problem
+from fastlin.solvers.tuning import linear as tuning
+
+
+class Structure(IntEnum):
+    """From rough and cheap to true and dear."""
+
+    STRIP = 0  # the stiffest columns in full, and the diagonal of the rest
+    SHARED = 1  # one Gram matrix, scaled for each output
+    ROW_SPACE = 2  # as BLOCKS, but factored over the rows, of which there are fewer than variables
+    BLOCKS = 3  # a Gram matrix for each output
+    COUPLED = 4  # the softmax's whole Hessian
+
+    @property
+    def grouping(self) -> Grouping:
+        if self <= Structure.SHARED:
+            return Grouping.POOLED
+        return Grouping.PAIRS if self is Structure.COUPLED else Grouping.OUTPUTS
+
+    def is_true(self, problem: Problem) -> bool:
+        return self >= (Structure.ROW_SPACE if problem.loss.splits else Structure.COUPLED)
+
+
+@dataclass(frozen=True)
+class Option:
+    structure: Structure
+    rows: float  # to sample for each output
+    row_passes: float  # what a sampled row costs
+    fixed_passes: float
+    head: int = 0  # columns in a strip
+
+    @property
+    def passes(self) -> float:
+        return self.rows * self.row_passes + self.fixed_passes
+
+
+def pass_cost(shape: Shape, outputs: int) -> float:
+    if shape.sparse:
+        per_entry = tuning.SPARSE_ENTRY + outputs / 2
+    else:
+        per_entry = tuning.DENSE_ENTRY[shape.single] + 3 * (outputs - 1) * tuning.MULTIPLY_ADD
+    return shape.entries * per_entry + tuning.SCORE_COST * shape.rows * outputs + tuning.CALL_COST
+
+
+def cholesky_cost(order: float) -> float:
+    return order**2 * (order * tuning.MULTIPLY_ADD / 2 + 4)
+
+
+def memory_allowance(problem: Problem) -> float:
+    """Bytes that a solver may spend on going faster."""
+    in_memory = isinstance(problem.data, Examples)
+    return max(tuning.SPEED_MEMORY, in_memory * problem.data.shape.bytes / 4)
+
+
+def largest_sample(problem: Problem, structure: Structure) -> float:
+    """Rows for each output. Those from a cluster are copies."""
+    shape, k = problem.data.shape, problem.data.outputs
+    copied = 0 if isinstance(problem.data, Examples) else 2 * shape.bytes / shape.rows
+    lines = 1 if structure.grouping is Grouping.POOLED else k
+    rows = memory_allowance(problem) / (lines * (40 + copied))
+    # Each row has a term for every pair of classes, so all of them are more than k × m.
+    return min(rows, shape.rows * (k if structure is Structure.COUPLED else 1))
+
+
+def options(problem: Problem) -> list[Option]:
+    """Those that fit in memory, worst first."""
+    shape = problem.data.shape
+    structures = [Structure.SHARED] if problem.data.outputs > 1 else []
+    structures += [Structure.BLOCKS] + [Structure.COUPLED] * (not problem.loss.splits)
+    grams = [gram_option(problem, shape, structure) for structure in structures]
+    strips = [strip_option(problem, shape, share) for share in tuning.STRIP_SHARES]
+    found = [option for option in (*grams, row_space_option(problem, shape)) if option]
+    return strips + sorted(found, key=lambda option: option.structure)
+
+
+def gram_option(problem: Problem, shape: Shape, structure: Structure) -> Option | None:
+    """For the problem's rows in this shape, which may have fewer columns."""
+    k, size = problem.data.outputs, shape.columns + problem.intercept
+    sampled = 1 if structure is Structure.SHARED else k
+    factors, order = (1, k * size) if structure is Structure.COUPLED else (sampled, size)
+    if 14 * factors * order**2 > memory_allowance(problem):
+        return None
+    one_pass = pass_cost(problem.data.shape, k)
+    choosing_partners = 15 * k if structure is Structure.COUPLED else 0
+    row_cost = loops.gram_cost(shape.filled, shape.columns, shape.sparse) + choosing_partners
+    rows_per_pass = one_pass / (sampled * row_cost)
+    fewest, most = tuning.ROWS_PER_VARIABLE
+    rows = min(max(fewest * size, 4 * rows_per_pass), most * size)
+    rows = min(max(rows, 200, min(tuning.SAMPLE_SHARE * rows_per_pass, 20_000)), shape.rows)
+    fixed = factors * cholesky_cost(order) + shape.rows * k + tuning.CALL_COST
+    return Option(structure, rows, 1 / rows_per_pass, fixed / one_pass)
+
+
+def strip_option(problem: Problem, shape: Shape, share: float) -> Option:
+    """As broad as lets a solve cost this share of a pass, and making it some ten times that."""
+    k, size, one_pass = problem.data.outputs, shape.columns + 1, pass_cost(shape, 1)
+    # A sparse column may rest on any one row.
+    rows = shape.rows if shape.sparse else min(shape.rows, 4000)
+    head = share * one_pass / size
+    if not shape.sparse:
+        head = min(head, 10 * share * one_pass / (4 * tuning.MULTIPLY_ADD * rows * size))
+    elif shape.filled > 100 * share:
+        head = min(head, 100 * share)
+    room = memory_allowance(problem) / 2
+    head = int(min(max(head, 40 * share), size, room / (8 * size), (room / (16 * k)) ** 0.5)) or 1
+    per_entry = min(head / 2, shape.filled) if shape.sparse else 4 * head * tuning.MULTIPLY_ADD
+    fixed = head * size + k * cholesky_cost(head) + shape.rows * k + 2 * tuning.CALL_COST
+    all_outputs = pass_cost(problem.data.shape, k)
+    row_passes = shape.filled * (3 + per_entry) / all_outputs
+    return Option(Structure.STRIP, rows, row_passes, fixed / all_outputs, head)
+
+
+def row_space_option(problem: Problem, shape: Shape) -> Option | None:
+    k, size = problem.theta_shape
+    cost = k * row_space_cost(shape, shape.rows)
+    too_large = 8 * k * (shape.rows**2 + 2 * shape.entries) > memory_allowance(problem)
+    if shape.rows >= size or cost == np.inf or too_large:
+        return None
+    # It is made anew for each few steps, so it must save more than it costs once.
+    return Option(Structure.ROW_SPACE, shape.rows, 0.0, cost / pass_cost(shape, k))
+
+
+def row_space_cost(shape: Shape, rows: float) -> float:
+    """Infinite if the rows' copy or their products would take too much memory."""
+    filled = shape.filled
+    if 20 * rows * (rows + 3 * filled) > tuning.SPEED_MEMORY:
+        return np.inf
+    if shape.sparse:
+        product = 20 + 10 * filled**2 / shape.columns + filled / 3
+    else:
+        product = 2 * filled * tuning.MULTIPLY_ADD
+    copying = 30 * (rows * filled + shape.columns)
+    return rows * rows * product + 2 * cholesky_cost(rows) + copying + 5 * tuning.CALL_COST

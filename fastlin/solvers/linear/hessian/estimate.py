@@ -1,0 +1,149 @@
+"""The estimate of the Hessian that steers Newton's method and the proof's correction."""
+
+import numpy as np
+
+from fastlin._native import cholesky, loops
+from fastlin.data.design import Design
+from fastlin.data.matrices import Array
+from fastlin.data.rows import Sample, Shape
+from fastlin.objectives.objective import Objective, Point
+from fastlin.objectives.problem import Problem
+from fastlin.solvers.linear.hessian import costs
+from fastlin.solvers.linear.hessian.costs import Option, Structure
+from fastlin.solvers.linear.hessian.factors import Factors, Inverse
+from fastlin.solvers.linear.hessian.row_space import RowSpaceInverse
+from fastlin.solvers.linear.hessian.strip import StripInverse
+from fastlin.solvers.linear.newton_system import NewtonSystem
+from fastlin.solvers.tuning import linear as tuning
+
+
+class Sampling:
+    """Draws the rows for each estimate, and damps it as Levenberg and Marquardt do.
+
+    Rows far from the boundary have next to no curvature, yet a long step runs into them. So a share
+    of each column's variance is added: more after a step is cut short, less after a full one.
+    """
+
+    def __init__(self, seed: int, cold: bool) -> None:
+        self.seed, self.cold = seed, cold
+        self.damping = tuning.COLD_DAMPING * cold
+        self.damped = False  # whether the last estimate was
+        self.size = 0.0  # of the last sample
+        self._per_gain = tuning.DAMPING_PER_GAIN
+
+    def draw(self, objective: Objective, point: Point, option: Option) -> tuple[Sample, Array]:
+        """The sample, and what to add to the diagonal of each output's Hessian."""
+        problem, structure = objective.problem, option.structure
+        # Many steps are a sign that the sample is too small, while the first is crude anyway.
+        earned = tuning.SAMPLE_GROWTH * (objective.passes - 10) / max(option.row_passes, 1e-30)
+        self.size = min(max(option.rows, earned), costs.largest_sample(problem, structure))
+        if self.cold and option.rows * option.row_passes > 1 and structure != Structure.STRIP:
+            self.size *= 0.3
+        self.seed, self.cold, self.damped = self.seed + 1, False, self.damping > 0
+        sample = point.curvature.sample(self.size, structure.grouping, self.seed)
+        k = problem.data.outputs
+        outputs = k / 2 if structure is Structure.COUPLED else len(sample.starts) - 1
+        diagonal, n = np.full(problem.theta_shape[1], self.damping + 1e-30), len(problem.variances)
+        diagonal[:n] *= problem.variances
+        if problem.free_features:  # a constant column's gradient is all rounding error
+            diagonal[:n] += 1e-12 * np.square(
+                problem.centring.centre * (problem.survey.variance == 0)
+            )
+        return sample, (sample.factors.sum() / outputs + 1e-30) * diagonal
+
+    def proof_rows(self, problem: Problem) -> float:
+        """One sample serves all outputs there, so it is larger while that is cheap."""
+        larger = min(self.size * min(problem.data.outputs, 3), problem.data.shape.rows / 5)
+        return max(self.size, larger)
+
+    def adapt(self, step: float, relative_gain: float) -> None:
+        if 0 < step < 1:
+            self.damping = min(max(3 * self.damping, min(relative_gain, 1e-4)), 0.1)
+            self._per_gain = 1e30
+        else:
+            self.damping = min(self.damping / 3.5, self._per_gain * relative_gain)
+
+
+class Hessian:
+    """Starts with the best structure that costs only a few passes, and can `upgrade` once as much
+    has been spent on passes as a better one would cost."""
+
+    def __init__(self, problem: Problem, cold: bool) -> None:
+        self.options = costs.options(problem)
+        self.option = self.options[0]
+        self.upgrade(tuning.AFFORDABLE_PASSES)
+        self.problem = problem
+        # On tiny problems the exact Hessian costs less than deciding whether to make it.
+        cost = self.option.passes * costs.pass_cost(problem.data.shape, problem.data.outputs)
+        every_row = problem.data.shape.rows <= self.option.rows
+        self.is_trivial = self.is_true and every_row and cost < 1.5 * tuning.CALL_COST
+        self.sampling = Sampling(problem.seed, cold and not self.is_trivial)
+        k, size = problem.theta_shape
+        self.single = size * (1 if problem.loss.splits else k) > tuning.SINGLE_VARIABLES
+        self.inverse: Inverse | None = None
+
+    @property
+    def is_true(self) -> bool:
+        return self.option.structure.is_true(self.problem)
+
+    @property
+    def passes(self) -> float:
+        """What the last refresh cost."""
+        return self.option.fixed_passes + self.sampling.size * self.option.row_passes
+
+    def upgrade(self, passes_spent: float) -> bool:
+        before = self.option
+        for option in self.options[self.options.index(before) + 1 :]:
+            # Where rows are few, plain L-BFGS stays in their span and often needs no help.
+            wait = 40 + 2 * option.passes if option.structure is Structure.ROW_SPACE else 0
+            if option.passes + wait <= passes_spent:
+                self.option = option
+        return self.option is not before
+
+    def refresh(self, objective: Objective, point: Point) -> None:
+        problem = objective.problem
+        self.inverse = None  # free it first
+        sample, damping = self.sampling.draw(objective, point, self.option)
+        design = problem.design(sample.examples)
+        self.inverse = self._invert(design, sample, problem.penalty.l2, damping)
+
+    def solve(self, lines: Array) -> Array:
+        assert self.inverse is not None
+        # A shift common to the softmax's classes only adds penalty.
+        return self.problem.loss.without_shift(self.inverse(lines))
+
+    def invert(self, system: NewtonSystem) -> Inverse:
+        """For another sample of the rows: its own factor if that costs no more than the steps of
+        conjugate gradients that it saves, and else the present estimate."""
+        design, shape = system.design, Shape.of(system.design.X)
+        cost = shape.rows * loops.gram_cost(shape.filled, shape.columns, shape.sparse)
+        cost += costs.cholesky_cost(design.variables)
+        if system.hessians.mixing is not None or cost > 2 * costs.pass_cost(shape, 1):
+            return self.solve
+        factors = system.hessians.diagonal
+        rows, starts = np.tile(np.arange(shape.rows), len(factors)), np.arange(len(factors) + 1)
+        return Factors(
+            lambda _: design.grams(rows, factors.ravel(), starts * shape.rows, False), system.ridge
+        )
+
+    def _invert(self, design: Design, sample: Sample, l2: Array, damping: Array) -> Inverse:
+        structure, k, diagonal = self.option.structure, self.problem.data.outputs, l2 + damping
+        if structure is Structure.STRIP:
+            assert sample.totals is not None
+            drawn = sample.rows, sample.factors, sample.totals
+            return StripInverse(design, *drawn, diagonal, self.option.head)
+        if structure is Structure.ROW_SPACE:
+            return RowSpaceInverse(design, sample, diagonal)
+
+        def build(single: bool) -> Array:
+            grams = design.grams(sample.rows, sample.factors, sample.starts, single)
+            return cholesky.couple(grams, k, l2) if structure is Structure.COUPLED else grams
+
+        if structure is Structure.COUPLED:
+            diagonal = np.concatenate([diagonal] * k)
+        factors = Factors(build, diagonal, self.single, design.threads)
+        self.single = factors.single
+        if sample.totals is None:
+            return factors
+        scales = np.minimum(sample.totals.mean() / sample.totals, 1e3)[:, None]
+        return lambda lines: factors(lines) * scales

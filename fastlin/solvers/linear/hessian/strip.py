@@ -1,0 +1,60 @@
+"""Curvature between a diagonal and a full Gram matrix.
+
+One-hot and raw data have a few stiff columns and a long tail. With the head's block A, the tail's
+diagonal D and the block B between them, one sweep of symmetric block Gauss-Seidel solves with
+
+    [ A    B            ]        t = D⁻¹ (g_tail − BᵀA⁻¹ g_head)
+    [ Bᵀ   D + BᵀA⁻¹B   ]        h = A⁻¹ (g_head − B t)
+
+which is positive definite, and exact in the head's lines. See Gondzio, "Matrix-free interior point
+method", 2012, for a partial Cholesky factor of this kind.
+"""
+
+import numpy as np
+
+from fastlin.data.design import Design
+from fastlin.data.matrices import Array
+from fastlin.solvers.linear.hessian.factors import Factors
+
+
+class StripInverse:
+    """Output c has the Hessian  ridge + (its share of the `totals`) × Σ factorᵢ aᵢaᵢᵀ.
+
+    Variables that are not `active` (k × variables) are held at zero.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        rows: Array,
+        factors: Array,
+        totals: Array,
+        ridge: Array,
+        width: int,
+        active: Array | None = None,
+    ) -> None:
+        self.scales = (totals / totals.mean())[:, None]
+        squares = design.column_sizes(rows, factors)[0]
+        stiffness = squares / (ridge + 1e-30) * (1.0 if active is None else active.any(axis=0))
+        if design.intercept:
+            stiffness[-1] = np.inf
+        width = min(width, len(squares))
+        self.head = np.sort(np.argpartition(stiffness, -width)[-width:])
+        self.strip = design.gram_strip(rows, factors, self.head)
+        self.tail_inverse = 1 / (self.scales * squares + ridge + 1e-100)
+        self.in_head = np.ones((len(totals), width), bool)
+        if active is not None:
+            self.tail_inverse *= active
+            self.in_head = active[:, self.head]
+        self.tail_inverse[:, self.head] = 0
+        kept = self.in_head[:, :, None] & self.in_head[:, None, :]
+        block = self.strip.take(self.head, axis=1)
+        self.factors = Factors(lambda _: self.scales[:, None] * block * kept, ridge[self.head])
+
+    def __call__(self, lines: Array) -> Array:
+        head = lines[:, self.head]
+        coupling = (self.scales * self.factors(head * self.in_head)) @ self.strip
+        solved = self.tail_inverse * (lines - coupling)
+        head = head - self.scales * (solved @ self.strip.T)
+        solved[:, self.head] = self.factors(head * self.in_head)
+        return solved

@@ -1,0 +1,1 @@
+"""The augmented Lagrangian method, for the hinges on tall or unscaled data."""

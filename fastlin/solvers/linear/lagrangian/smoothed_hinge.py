@@ -1,0 +1,146 @@
+"""The inner problem of the augmented Lagrangian, and one Newton step on it. See hinge.pxi."""
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.examples import Examples
+from fastlin.data.matrices import Array
+from fastlin.data.rows import Sample, Shape
+from fastlin.objectives.losses import RowHessians
+from fastlin.objectives.problem import Problem
+from fastlin.solvers.linear.hessian import costs
+from fastlin.solvers.linear.hessian.factors import Factors, Inverse
+from fastlin.solvers.linear.hessian.row_space import RowSpaceInverse
+from fastlin.solvers.linear.hessian.strip import StripInverse
+from fastlin.solvers.linear.newton_system import NewtonSystem
+from fastlin.solvers.monitor import Monitor
+from fastlin.solvers.tuning import linear as tuning
+
+
+class SmoothedHinge:
+    """Solves  l2 θ = Σ αᵢyᵢaᵢ  for one output, where each αᵢ follows its row's margin."""
+
+    def __init__(self, problem: Problem[Examples], start: Array | None) -> None:
+        data, X, survey = problem.data, problem.data.X, problem.survey
+        self.problem, self.design, self.l2 = problem, problem.design(data), problem.penalty.l2
+        self.theta = np.zeros(len(self.l2)) if start is None else start[0].copy()
+        self.decrement = np.inf  # of the last Newton step on this inner problem
+        self.single = X.columns > 40
+        self.squares = survey.variance + survey.mean**2 * (not problem.free_intercept)
+        self.hard = problem.loss.name == "hard_margin"
+        self.weights = data.row_weights()
+        if self.hard:  # they then only set a scale
+            self.weights = np.sign(self.weights) / (self.squares.sum() or 1)
+        # Rows of a huge norm need no sharp smoothing to hold them, and cannot afford one.
+        rank = max(X.columns // 2, X.columns - X.rows)  # of the columns that a fit leans on
+        norm = X.columns * np.partition(self.squares / (self.l2[: X.columns] + 1e-300), rank)[rank]
+        most = (1e9 if X.rows > 3 * X.columns else 1e2) / (self.weights.max() * norm + 1e-300)
+        sigma = min(0.5 if start is None else 4, most)
+        multipliers = np.full(X.rows, 0.0 if self.hard else min(sigma, 0.5))
+        self.signs = 2 * data.targets - 1
+        self.rows = loops.HingeRows(
+            self.weights, self.signs, multipliers, problem.loss.steepest,
+            1 / problem.loss.most_curvature, sigma, data.threads,
+        )  # fmt: skip
+        self.row_sum = np.zeros(len(self.l2))  # Σ αᵢyᵢaᵢ
+        scores = self.design.times(self.theta[None])[0]
+        self._move(scores if data.offsets is None else scores + data.offsets[0], 1.0)
+        if not np.abs(scores).max() + np.abs(self.row_sum).max() < 1e30:
+            data.check_values()
+
+    @property
+    def gradient(self) -> Array:
+        return self.l2 * self.theta - self.row_sum
+
+    def update_multipliers(self, sharpening: float) -> None:
+        """The outer step: the present duals become the multipliers, and σ grows."""
+        self.rows.update_multipliers()
+        self.rows.sigma *= sharpening
+        self.decrement = np.inf
+        self._move(self.rows.margins, 0.0)
+
+    def newton_step(self, monitor: Monitor) -> None:
+        gradient = self.gradient
+        direction = self._direction(gradient[None], monitor)[0]
+        self.decrement = decrement = max(0.0, -float(gradient @ direction))
+        if not decrement:
+            return
+        change = self.design.times(direction[None])[0]
+        step = self._best_step(direction, change, decrement)
+        self.theta += step * direction
+        self._move(change, step)
+
+    def inverse(self) -> tuple[Inverse, bool]:
+        """Of  l2 + σ Σ weightᵢ aᵢaᵢᵀ  over the free rows; and whether it is exact."""
+        problem, design, free = self.problem, self.design, self.free
+        shape, size, ridge = problem.data.shape, design.variables, self._ridge()
+        sample = Sample(problem.data, free, self.factors(), np.array([0, len(free)]))
+        direct = len(free) * loops.gram_cost(shape.filled, shape.columns, shape.sparse)
+        direct += costs.cholesky_cost(size)
+        if 10 * size**2 > costs.memory_allowance(problem):
+            direct = np.inf
+        iterative = 200 * (2 * len(free) * shape.filled + 10 * size + tuning.CALL_COST / 4)
+        by_rows = costs.row_space_cost(shape, len(free)) if len(free) < size else np.inf
+        if by_rows < min(direct / 2, 20 * iterative):
+            return RowSpaceInverse(design, sample, ridge), False
+        if direct > 5 * iterative:
+            entries = int(len(free) * shape.filled)
+            own = Shape(len(free) + 1, shape.columns, entries, shape.sparse, shape.single)
+            width = costs.strip_option(problem, own, tuning.STRIP_SHARES[-1]).head
+            return StripInverse(design, free, sample.factors, np.ones(1), ridge, width), False
+
+        def build(single: bool) -> Array:
+            return design.grams(free, sample.factors, sample.starts, single)
+
+        factors = Factors(build, ridge, self.single, design.threads)
+        self.single = factors.single
+        return factors, True
+
+    def factors(self) -> Array:
+        """Of the free rows in the Hessian."""
+        return self.rows.curvature * self.weights[self.free]
+
+    def _ridge(self) -> Array:
+        """With no free row, nothing else gives the intercept any curvature."""
+        if len(self.free):
+            return self.l2
+        return np.where(self.l2 > 0, self.l2, 1e-6 * self.rows.curvature * self.weights.max())
+
+    def _direction(self, gradient: Array, monitor: Monitor) -> Array:
+        inverse, exact = self.inverse()
+        if exact or not len(self.free):
+            return inverse(-gradient)
+        system = NewtonSystem(
+            self.design.take(self.free), RowHessians(self.factors()[None]), self.l2
+        )
+        return system.solve_roughly(-gradient, inverse, 1e-2, tuning.INNER_CG_STEPS, monitor)
+
+    def _move(self, change: Array, step: float) -> None:
+        changes, self.free, self.loss, self.alpha_sum, self.bound, net = self.rows.move(
+            change, step
+        )
+        design, moved = self.design, np.flatnonzero(changes != 0)
+        if 2 * len(moved) < len(changes):
+            design, changes = design.take(moved), changes[moved]
+        self.row_sum += design.transposed_times(changes[None])[0]
+        self.row_sum[design.X.columns :] = net
+
+    def _best_step(self, direction: Array, change: Array, decrement: float) -> float:
+        """Finds the zero of the slope, which is piecewise linear, by bracketed Newton steps."""
+        first, second = (self.l2 * direction) @ self.theta, self.l2 @ direction**2
+        low, high, step = 0.0, np.inf, 1.0
+        # Past the minimum a slope can be slight and yet climb for ever, so bound the climb.
+        climb = 1e-2 * min(decrement, self.loss + self.l2 @ self.theta**2)
+        for trial in range(100):
+            slope, curvature = self.rows.slope(change, step)
+            slope, curvature = slope + first + step * second, curvature + second
+            if abs(slope) <= 1e-2 * decrement and slope * (step - low) <= climb:
+                return step
+            low, high = (step, high) if slope < 0 else (low, step)
+            if high - low < 1e-12 * step:
+                return high
+            guess = step - slope / curvature if curvature > 0 else np.inf
+            cautious = 8 * low if high == np.inf else max((low * high) ** 0.5, high / 8)
+            trusted = low < guess < min(high, 8 * step) and (trial < 6 or trial % 2)
+            step = guess if trusted else cautious
+        return low

@@ -1,0 +1,60 @@
+"""Solves like problems one after another: several folds, at one C after the next."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fastlin.data.examples import Examples
+from fastlin.data.matrices import Array
+from fastlin.objectives.objective import Objective, Point
+from fastlin.objectives.problem import Problem
+from fastlin.solvers.linear import choose
+from fastlin.solvers.linear.driver import Driver
+from fastlin.solvers.linear.quasi_newton import QuasiNewton
+from fastlin.solvers.monitor import Monitor, Outcome
+
+
+class PathSolver:
+    """Call `solve` for folds 0, 1, ... at the smallest C, then again at the next."""
+
+    def __init__(self, tol: float) -> None:
+        self.tol = tol
+        self._solutions: dict[int, Array] = {}
+        self._advance: Array | float = 0.0  # how fold 0 moved from the last C to this one
+        self._last: QuasiNewton | None = None
+
+    def solve(
+        self, fold: int, problem: Problem[Examples], monitor: Monitor
+    ) -> tuple[Array, Outcome]:
+        last = self._solutions.get(fold, self._solutions.get(0))
+        start = last if last is not None and last.shape == problem.theta_shape else None
+        if problem.penalty.has_l1 or problem.free_features:
+            theta, outcome = choose.solve(problem, start, self.tol, monitor)
+        elif choose.is_wide(problem):  # coordinate descent gains little from a start
+            return choose.solve(problem, None, self.tol, monitor)
+        else:
+            if fold and start is not None and np.shape(self._advance) == start.shape:
+                start = start + self._advance
+            theta, outcome = self._with_shared_curvature(fold, problem, start, monitor)
+        if fold == 0 and start is not None:
+            self._advance = theta - start
+        self._solutions[fold] = theta
+        return theta, outcome
+
+    def _with_shared_curvature(
+        self, fold: int, problem: Problem[Examples], start: Array | None, monitor: Monitor
+    ) -> tuple[Array, Outcome]:
+        last = self._last
+        if last is None or last.objective.problem.theta_shape != problem.theta_shape:
+            objective, like = Objective(problem), None
+        else:
+            problem = replace(problem, known_survey=last.objective.problem.survey)
+            objective, like = Objective(problem, last.objective), last if fold else None
+
+        def newton(objective: Objective, start: Point | None, monitor: Monitor) -> QuasiNewton:
+            self._last = QuasiNewton(objective, start, monitor, like=like)
+            return self._last
+
+        driver = Driver(objective, [newton], start, monitor)
+        outcome = driver.run(self.tol)
+        return driver.theta, outcome

@@ -1,0 +1,32 @@
+"""When passes may be in float32. A proof always rests on one in float64."""
+
+import numpy as np
+
+from fastlin.objectives.objective import Objective
+from fastlin.objectives.problem import Problem
+from fastlin.solvers.tuning import linear as tuning
+
+
+def suits_single(problem: Problem) -> bool:
+    shape, k, variances = problem.data.shape, problem.data.outputs, problem.variances
+    # Converting float64 blocks on the fly pays only where arithmetic outweighs memory traffic.
+    worthwhile = (
+        shape.single or k >= (5 if shape.sparse else 8) or (shape.sparse and shape.columns > 1e5)
+    )
+    can_centre = problem.free_intercept and not shape.sparse
+    return bool(
+        worthwhile
+        and shape.entries * k > 1e5
+        and 1e-20 < variances.min() <= variances.max() < 1e20
+        and problem.survey.tails < 1e3
+        and (can_centre or problem.centring.remoteness < 1e3)
+    )
+
+
+def prepare_for_proof(
+    objective: Objective, estimate: float, last_estimate: float, tol: float
+) -> None:
+    """Moves on to float64 if, at the present pace, the next point will be put to the proof."""
+    pace = estimate / last_estimate if estimate < last_estimate < np.inf else 1.0
+    if estimate * pace <= max(tol, tuning.SINGLE_DECREMENT):
+        objective.single = False

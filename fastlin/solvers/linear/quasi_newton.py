@@ -1,0 +1,204 @@
+"""L-BFGS from a sampled Hessian, for the smooth losses under an L2 penalty or none.
+
+The step is −H⁻¹g, with H the sampled Hessian as corrected by the steps since it was drawn. See
+Byrd, Chin, Neveitt and Nocedal, "On the use of stochastic Hessian information in optimization
+methods for machine learning", 2011.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.matrices import Array
+from fastlin.objectives.certificate import DualPoint, PrimalPoint
+from fastlin.objectives.objective import Objective, Point
+from fastlin.objectives.penalties import Penalty
+from fastlin.solvers.linear.correction.sampled import correct_sample, sample_rows
+from fastlin.solvers.linear.driver import Proposal
+from fastlin.solvers.linear.hessian import costs
+from fastlin.solvers.linear.hessian.estimate import Hessian
+from fastlin.solvers.linear.line_search import search
+from fastlin.solvers.linear.precision import prepare_for_proof, suits_single
+from fastlin.solvers.monitor import Monitor
+from fastlin.solvers.tuning import linear as tuning
+
+
+class QuasiNewton:
+    """It gives up after `patience` steps, unless it is nearly there. `like` has solved a problem
+    of much the same curvature, and lends that."""
+
+    most_iterations = 5000.0
+    age: int  # passes since the Hessian was refreshed
+
+    def __init__(
+        self,
+        objective: Objective,
+        start: Point | None,
+        monitor: Monitor,
+        patience: float = np.inf,
+        like: "QuasiNewton | None" = None,
+    ) -> None:
+        problem = objective.problem
+        self.objective, self.monitor, self.patience = objective, monitor, patience
+        objective.single = suits_single(problem)
+        self.point = start or _cold_start(objective, monitor)
+        if like is None:
+            size = math.prod(problem.theta_shape)
+            room = int(costs.memory_allowance(problem) / (2 * 16 * size))
+            self.secants = loops.Secants(min(tuning.SECANTS, 2 + room), size)
+            self.hessian = Hessian(problem, cold=start is None)
+            self.scale = 1.0  # corrects the size of a rough Hessian's inverse
+            self._refresh()
+        else:
+            self.secants, self.hessian = like.secants, like.hessian
+            self.age, self.scale = like.age, like.scale
+        self.steps = self.failures = self.proofs = 0
+        self.doubted = False  # whether a proof has fallen short since the last step
+        self.last_estimate = np.inf
+        self._aim()
+
+    @property
+    def value(self) -> float:
+        return self.point.value
+
+    @property
+    def estimate(self) -> float:
+        """The Newton decrement gᵀH⁻¹g is about twice the error, and the proof is looser."""
+        rows = self.objective.problem.data.shape.rows
+        looseness = max(1.0, tuning.LOOSENESS * rows / self.hessian.sampling.size)
+        return self.error * looseness * (1 if self.hessian.is_true else 2)
+
+    @property
+    def error(self) -> float:
+        return self.decrement / 2 / max(self.point.value, 1e-300)
+
+    def advance(self, tol: float) -> bool:
+        if self.steps >= self.patience * (1 if self.estimate > 100 * tol else 2):
+            return False
+        if self.doubted and self.hessian.sampling.damped:
+            self._refresh()
+            self._aim()
+        self.doubted = False
+        prepare_for_proof(self.objective, self.estimate, self.last_estimate, tol)
+        while not (step := self._step()):
+            self.failures += 1
+            if self.failures > 2:
+                return False
+            # Start afresh, with everything as exact as it can be.
+            self.point, self.secants.count = self.objective.exact(self.point), 0
+            self.hessian.single = False
+            self._refresh()
+            self._aim()
+        self.steps += 1
+        self.last_estimate, last_decrement = self.estimate, self.decrement * (step == 1)
+        if self.hessian.is_trivial:
+            self._refresh()
+        self._aim()
+        if self.estimate <= 30 * tol:  # damping would hide what is left
+            self.hessian.sampling.damping = 0.0
+        if (self.estimate > tol or self.proofs) and self._is_stale(step, last_decrement):
+            self._refresh()
+            self._aim()
+        return True
+
+    def propose(self, allowed_gap: float) -> Proposal:
+        self.doubted = True
+        self.proofs += 1
+        if self.point.single:
+            self.point = self.objective.exact(self.point)
+            self._aim()
+        self.objective.single, self.hessian.sampling.damping = False, 0.0
+        primal = PrimalPoint(self.point.theta, self.objective.problem.centring, self.point.loss)
+        return Proposal(primal, self._duals(allowed_gap))
+
+    def _duals(self, allowed_gap: float) -> Iterator[DualPoint]:
+        objective, hessian, point = self.objective, self.hessian, self.point
+        sizes = [hessian.sampling.proof_rows(objective.problem)]
+        needed = 10 * sizes[0] * self.estimate * self.value / max(allowed_gap, 1e-300)
+        needed = max(needed, tuning.PROOF_ROWS_PER_VARIABLE * point.theta.shape[1], 1000)
+        if needed < sizes[0] / 2 and self.proofs == 1:  # far within the goal, fewer rows may do
+            sizes.insert(0, needed)
+        for size in sizes:
+            # With the Hessian's own seed, much the same rows are drawn, which its factor then fits.
+            rows = sample_rows(objective.problem, point, size, hessian.sampling.seed)
+            yield from correct_sample(
+                objective, point, rows, hessian.invert, allowed_gap, self.monitor
+            )
+
+    def _aim(self) -> None:
+        direction = -self.point.gradient
+        self.secants.first_loop(direction)
+        direction = self.hessian.solve(direction)
+        if self.scale != 1:
+            direction *= self.scale
+        self.secants.second_loop(direction)
+        self.direction = direction
+        self.decrement = abs(float(np.vdot(direction, self.point.gradient)))
+
+    def _step(self) -> float:
+        """Moves along the direction and learns from it. Returns the length, or 0 if none helps."""
+        objective, before, direction = self.objective, self.point, self.direction
+        passes, thorough = objective.passes, self.proofs > 0 and self.hessian.is_true
+        step, self.point = search(objective, before, direction, self.decrement, thorough=thorough)
+        self.age += objective.passes - passes
+        self.hessian.sampling.adapt(step, step * 2 * self.error)
+        if not step or self.hessian.is_trivial:
+            return step
+        self.secants.add(direction, step, before.gradient, self.point.gradient)
+        if not self.hessian.is_true:  # sᵀy / yᵀH⁻¹y
+            change = self.point.gradient - before.gradient
+            along = step * np.vdot(direction, change)
+            across = np.vdot(change, self.hessian.solve(change))
+            if along > 0 and across > 0:
+                self.scale = float(along / across)
+        return step
+
+    def _is_stale(self, step: float, last_decrement: float) -> bool:
+        """Whether progress is slow, and the passes since the last refresh have paid for another."""
+        hessian, passes = self.hessian, self.objective.passes
+        if not self.age or (hessian.is_true and 50 * self.decrement <= last_decrement):
+            return False
+        if hessian.upgrade(passes):
+            self.scale = 1.0
+            return True
+        wait = 0.7 * hessian.passes
+        # A rough Hessian gains little from a refresh, unless it has led a step astray.
+        return self.age >= (wait if hessian.is_true or step < 0.1 else max(wait, passes / 2))
+
+    def _refresh(self) -> None:
+        if self.hessian.is_true:  # old secants would only spoil it
+            self.secants.count = 0
+        self.hessian.refresh(self.objective, self.point)
+        self.age = 0
+
+
+def _cold_start(objective: Objective, monitor: Monitor) -> Point:
+    if (rough := _rough_solution(objective, monitor)) is not None:
+        point = objective(rough)
+        if point.value < objective.null_value:
+            return point
+    return objective(objective.problem.null_model())
+
+
+def _rough_solution(objective: Objective, monitor: Monitor) -> Array | None:
+    """Makes the early, crude steps on a fraction of the rows, where passes are cheap."""
+    problem, (k, size) = objective.problem, objective.problem.theta_shape
+    rows_per_variable = problem.data.shape.rows / (tuning.THINNING * size)
+    if rows_per_variable < 6 or costs.pass_cost(problem.data.shape, k) < 8 * tuning.CALL_COST:
+        return None
+    thinned = problem.data.thinned(tuning.THINNING)
+    if thinned is None or thinned.class_totals.min() < 3:
+        return None
+    # A start that overfits its few rows is worse than none, so they get a firm penalty.
+    l2, n = problem.penalty.l2.copy(), problem.data.shape.columns
+    l2[:n] = np.maximum(l2[:n], 1e-3) / min(1.0, rows_per_variable / 40)
+    smaller = replace(
+        problem, data=thinned, penalty=Penalty(l2, np.zeros(size)), known_survey=problem.survey
+    )
+    solver = QuasiNewton(Objective(smaller), None, monitor, patience=15)
+    while not monitor.out_of_time() and solver.advance(0.0) and solver.error > tuning.ROUGH_GAP:
+        pass
+    return problem.centring.centred(smaller.centring.raw(solver.point.theta))

@@ -1,0 +1,74 @@
+"""For the linear solvers. Costs are in cycles, or in passes over the data."""
+
+from fastlin._native import loops
+
+# Costs. Paths are chosen by these counts and never by the clock, so that results repeat.
+
+CALL_COST = 2e5  # what Python adds to an iteration
+MULTIPLY_ADD = 0.5 / loops.FLOAT32_LANES  # in a register tile: float32, two vectors a cycle
+DENSE_ENTRY = {True: 0.6, False: 1.2}  # reading float32, or float64, from memory
+SPARSE_ENTRY = 3.0  # a gather and a scatter
+SCORE_COST = 6.0  # a loss, with its exponential
+SPEED_MEMORY = 200e6  # bytes that may always be spent on going faster; more on large data
+
+# The driver.
+
+FIRST_PROOF = 1e-8  # a finer tol may be out of reach, so from here the best point is kept
+PROOF_INTERVAL = 100  # iterations after which a proof is tried whatever the solver estimates
+FUTILE_PROOFS = 6  # in a row, without progress: the solver has done what it can
+SETTLED = 6.0  # times √tol: how far a Newton step may still move a score, as of a rare level
+SETTLING_GAP = 1e-5  # times tol: no estimate is pushed below this for the sake of settling
+
+# Correcting a dual point.
+
+CORRECTION_ROUNDS = 6  # each makes up for rounding, and for the rows that the last had to hold
+CORRECTION_STEPS = 30  # of conjugate gradients; more once the fit has cost more than they do
+PROOF_ROWS_PER_VARIABLE = 50  # with fewer, a sample misses some directions
+HOPELESS = 1e3  # times the allowed gap: a Newton step that gains so much ends the attempt
+LOOSENESS = 0.4  # a proof on a share 1/r of the rows overstates the error about this × r times
+
+# Hessians.
+
+AFFORDABLE_PASSES = 12  # for the first estimate; a dearer one must wait until it has paid
+ROWS_PER_VARIABLE = 5, 16  # sampled, where rows are dear and where they are not
+SAMPLE_SHARE = 0.15  # of a pass, that a sample is worth where rows are cheap
+SAMPLE_GROWTH = 0.1  # a sample may cost this share of all the passes so far
+STRIP_SHARES = 0.25, 2.0  # of a pass, that solving with a narrow and a broad strip may cost
+SINGLE_VARIABLES = 100  # from here a Gram matrix costs enough to try it in float32
+COLD_DAMPING = 0.02  # of each column's variance, for the first step from no weights
+DAMPING_PER_GAIN = 3e-3  # while no step is cut short, it fades with their relative gain
+
+# Newton's method.
+
+SECANTS = 20
+THINNING = 11  # a rough start takes every so many rows; a prime, so as to miss no short cycle
+ROUGH_GAP = 1e-2  # the thinned rows' own optimum is further than this from the true one
+SINGLE_DECREMENT = 1e-9  # relative: below this, float32 gradients are mostly noise
+SQUARED_HINGE_PATIENCE = 50  # steps; it is then so stiff that it needs the Lagrangian
+
+# Proximal Newton.
+
+WHOLE_GRAM_PASSES = 40  # for a Gram matrix of all columns; sweeps over columns cost many too
+FIRST_WORKING_SET = 4000  # coordinates
+MOST_SWEEPS = 50
+L1_LOOSENESS = 30  # a proof needs the final support, so it pays to try it late
+OVERRELAXATION = 0.7  # hastens the slow zigzags among collinear columns
+ACTIVE_SET_WORK = 1e8  # on changes of the active set, between sweeps that can drop many at once
+ACTIVE_SET_RUNS = 5  # for one step
+SHORT_STEPS = 12  # cut to under a half, after which following the path is the quicker way
+PATH_RATIO = 4.0  # between one penalty and the next, while stages take several steps
+STAGE_GAP = 1e-5
+
+# Dual coordinate descent.
+
+SWEEP_WORK = 2e7  # entries × outputs in one compiled call, between checks for Ctrl-C
+EPOCHS_PER_ITERATION = 8
+FINEST_DUAL_GAP = 1e-9  # what float32 weights can reach
+# Epochs that the solver taking over would match, roughly.
+DUAL_PATIENCE = {"hinge": 1500, "squared_hinge": 400, "logistic": 200, "softmax": 400}
+
+# The augmented Lagrangian.
+
+INNER_STEPS = 60  # Newton steps between updates of the multipliers, at most
+CORRECTED_DECREMENT = 1e4  # rows near their bounds cannot move, so a correction is no Newton step
+INNER_CG_STEPS = 300
