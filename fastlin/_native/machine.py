@@ -8,6 +8,7 @@ from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
 ULIMITS = {resource.RLIMIT_AS: 0, resource.RLIMIT_DATA: 5}  # -v and -d, with their fields of statm
+ALWAYS_AVAILABLE = 1e6  # bytes; asking for the limits would be a good part of so small a job
 
 
 class TooLargeError(MemoryError, ValueError):
@@ -21,7 +22,7 @@ def usable_cores() -> int:
 
 def require_memory(needed: float, job: str) -> None:
     """Refuses a job that the operating system would kill part-way."""
-    if needed > (limit := memory_limit()):
+    if needed > ALWAYS_AVAILABLE and needed > (limit := memory_limit()):
         raise TooLargeError(
             f"{job} needs about {needed / 1e9:,.1f} GB of memory, "
             f"but this process may use {limit / 1e9:,.1f} GB."

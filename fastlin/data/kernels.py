@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data import kernel_costs
 from fastlin.data.matrices import Array, Matrix, as_floats, as_matrix, check_values, is_sparse
-from fastlin.data.statistics import survey
 
 KINDS = {
     "linear": loops.KernelKind.LINEAR,
@@ -35,6 +33,17 @@ class Kernel:
     coef0: float = 0.0
 
 
+class Spread:
+    """Where the rows lie, by weight."""
+
+    def __init__(self, X: Matrix, weights: Array | None = None) -> None:
+        self.mean, variances = loops.column_moments(X, weights)
+        # Sums over the columns; the last is n × the variance among their means.
+        self.variance, self.squared_mean, self.between = loops.total_spread(self.mean, variances)
+        if not self.variance + self.squared_mean < 1e150:
+            check_values(X)
+
+
 def count_rows(items: Any) -> int:
     return items.shape[0] if hasattr(items, "shape") else len(items)
 
@@ -56,43 +65,60 @@ class KernelMatrix:
     count towards neither the centre nor `squared_radius`, which is max‖x − centre‖².
     """
 
-    def __init__(self, kernel: Kernel, X: Matrix, threads: int, weights: Array | None = None):
+    def __init__(
+        self,
+        kernel: Kernel,
+        X: Matrix,
+        threads: int,
+        weights: Array | None = None,
+        spread: Spread | None = None,
+    ) -> None:
+        """`spread` is that of X under these weights, if it is at hand."""
         self.kernel = kernel
         self.X = X
         self.kind = loops.KernelKind.PRECOMPUTED if callable(kernel.name) else KINDS[kernel.name]
         self.centre = np.zeros(X.columns)
+        self.is_centred = False
         self.compress = self.wide = self.subtracts = False  # as `loops.KernelPlan` explains
         self.filled = 0.0  # the entries of a row that are multiplied
         if self.kind == loops.KernelKind.PRECOMPUTED:
             check_values(X)
             self.squared_radius = float(np.abs(X.source.diagonal()).max())
             self.entry_cost = kernel_costs.PRECOMPUTED_COST
-            return
-        self._choose_layout(weights)
-        norms = loops.squared_norms(X, threads, self.centre if self.centre.any() else None)
-        if not norms.max() < 1e150:
+        else:
+            self._choose_layout(weights, spread)
+            self._measure_rows(weights, threads)
+        # The usual error in Σ βᵢK(xᵢ, x) per unit of ‖β‖, in float32 (True) and float64.
+        self.rounding = {False: self._rounding(False), True: self._rounding(True)}
+
+    def _measure_rows(self, weights: Array | None, threads: int) -> None:
+        X, kernel = self.X, self.kernel
+        norms = loops.squared_norms(X, threads, self.centre if self.is_centred else None)
+        self.squared_radius = norms.item(norms.argmax())  # NaN, if there is one
+        if not self.squared_radius < 1e150:
             check_values(X)
-        self.squared_radius = float((norms if weights is None else norms[weights > 0]).max())
+        if weights is not None:
+            self.squared_radius = float(norms[weights > 0].max())
         has_outliers = kernel.gamma * self.squared_radius > LARGEST_EXPONENT
         if self.kind == loops.KernelKind.RBF and has_outliers and not self.wide:
             self.centre = np.zeros(X.columns)  # as no centre is near all rows
             self.subtracts = True
-            self.compress = False
+            self.compress = self.is_centred = False
         if not self.compress:
             self.filled = X.columns
         self.entry_cost = self._entry_cost()  # cycles for one float32 value
 
-    def _choose_layout(self, weights: Array | None) -> None:
+    def _choose_layout(self, weights: Array | None, spread: Spread | None) -> None:
         X = self.X
         self.filled = _entries_per_row(X)
         dense_cost = kernel_costs.dense_cost(X.columns)
         self.compress = kernel_costs.compressed_cost(self.filled) < dense_cost
         self.wide = self.compress and X.sparse and kernel_costs.is_wide(self.filled, X.columns)
         if self.kind in (loops.KernelKind.LINEAR, loops.KernelKind.RBF) and not self.wide:
-            columns = survey(X, weights)
-            is_far_out = np.square(columns.mean).sum() > LARGEST_OFFSET * columns.variance.sum()
-            if is_far_out or not self.compress:
-                self.centre = columns.mean
+            spread = spread or Spread(X, weights)
+            if spread.squared_mean > LARGEST_OFFSET * spread.variance or not self.compress:
+                self.centre = spread.mean
+                self.is_centred = True
                 self.compress = False
 
     def _entry_cost(self) -> float:
@@ -117,11 +143,6 @@ class KernelMatrix:
             wide=self.wide,
             subtracts=self.subtracts,
         )
-
-    @cached_property
-    def rounding(self) -> dict[bool, float]:
-        """The usual error in Σ βᵢK(xᵢ, x) per unit of ‖β‖, in float32 (True) and float64."""
-        return {single: self._rounding(single) for single in (False, True)}
 
     def _rounding(self, single: bool) -> float:
         unit = 2.0**-24 if single else 2.0**-53

@@ -84,9 +84,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             fitted["n_features_in_"] = n_features
         if fit.model.feature_names is not None:
             fitted["feature_names_in_"] = fit.model.feature_names
-        stale = "feature_names_in_", "n_features_in_"
-        kept = {name: value for name, value in vars(self).items() if name not in stale}
-        self.__dict__ = kept | fitted
+        attributes = vars(self).copy()
+        for stale in "feature_names_in_", "n_features_in_":
+            attributes.pop(stale, None)
+        attributes.update(fitted)
+        self.__dict__ = attributes
 
     def _model_for(self, X: Any) -> Any:
         """The model, once X's columns are known to be those of the fit."""

@@ -16,7 +16,7 @@ from fastlin.solvers.kernel.formulations import CSvc, margins
 from fastlin.solvers.kernel.solver import DualSolver
 from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.training.fit import run, shortfall
-from fastlin.training.kernel import VIOLATION, read_features, resolve_kernel
+from fastlin.training.kernel import VIOLATION, kernel_matrix, read_features
 from fastlin.training.settings import KernelSettings
 
 
@@ -115,4 +115,4 @@ def _read(X: Any, y: Any, settings: KernelSettings) -> tuple[KernelMatrix, Array
     matrix = read_features(X, settings)[1]
     require_memory(100.0 * matrix.columns, f"An SVM on {matrix.columns:,} features")
     signs = np.where(positives(y, matrix.rows, -1), 1.0, -1.0)
-    return KernelMatrix(resolve_kernel(matrix, settings), matrix, thread_count()), signs
+    return kernel_matrix(matrix, settings, thread_count()), signs

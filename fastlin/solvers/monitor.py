@@ -116,6 +116,20 @@ class Monitor:
             raise Abandoned
         return perf_counter() > self._deadline
 
+    def clock(self) -> tuple[float, float]:
+        """The seconds that have passed and that are allowed, for compiled code to keep."""
+        self.out_of_time()  # raises after Ctrl-C
+        return perf_counter() - self._start, self._deadline - self._start
+
+    def adopt(self, lines: list[tuple[int, float, float, float]]) -> None:
+        """Lines of history from compiled code."""
+        if lines:
+            self._records += lines[:-1]
+            if self._bar is not None:
+                self._bar.update(len(lines) - 1)
+            self.iterations, _, objective, gap = lines[-1]
+            self.record(objective, gap)
+
     def branch(self, max_iter: int | None = None) -> "Monitor":
         """For a sub-problem: its own iterations and history, under the same clock and bar."""
         branch = Monitor.__new__(Monitor)
@@ -130,12 +144,15 @@ class Monitor:
         items: Sequence[Item],
         threads: int,
         workers: int,
+        follows: bool = False,
     ) -> tuple[list[Result], list[Outcome]]:
         """Calls solve(item, monitor, threads) on up to `workers` items at a time.
 
         With several items, the history gains a line for each, with the objective summed so far.
+        If the call `follows` other such items, the sum goes on from their last line.
         """
-        lock, objective, gap = threading.Lock(), 0.0, 0.0
+        lock = threading.Lock()
+        objective, gap = self._records[-1][2:] if follows and self._records else (0.0, 0.0)
         workers = max(1, min(workers, threads, len(items)))
 
         def solve_one(item: Item) -> tuple[Result, Outcome]:
@@ -147,7 +164,7 @@ class Monitor:
                 self.record(objective, gap)
             return result, outcome
 
-        if len(items) == 1:
+        if len(items) == 1 and not follows:
             solved = [solve(items[0], self, threads)]
         elif workers == 1:
             solved = [solve_one(item) for item in items]

@@ -4,14 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastlin._native import loops
 from fastlin._native.machine import require_memory
 from fastlin._native.threads import thread_count, thread_limit
-from fastlin.data.kernels import Kernel, KernelMatrix, call_kernel, count_rows
+from fastlin.data.kernels import Kernel, KernelMatrix, Spread, call_kernel, count_rows
 from fastlin.data.matrices import Array, Matrix, as_matrix, check_values, is_sparse, refuse_dask
 from fastlin.models.base import feature_names_of
 from fastlin.models.kernel import KernelModel
-from fastlin.solvers.monitor import Outcome
 from fastlin.training.fit import Fit, run, shortfall
 from fastlin.training.labels import read_labels
 from fastlin.training.one_vs_one import OneVsOne
@@ -37,38 +35,39 @@ def _train(X: Any, y: Any, settings: KernelSettings, sample_weight: Any) -> Fit[
     )
     threads = thread_count(settings.budget.n_jobs)
     counts = labels.classes.renumber(labels.codes, labels.sample_weight, apply_own=False)[1]
-    kernels = KernelMatrix(resolve_kernel(matrix, settings, counts), matrix, threads, counts)
+    kernels = kernel_matrix(matrix, settings, threads, counts)
     problems = OneVsOne(kernels, labels, settings, threads)
     work = matrix.entries * 10.0 if linear else min(matrix.rows, 1e6)
-    (pairs, outcomes), history = run(settings.budget, work, problems.solve)
+    is_batched = problems.batch.count == problems.pairs.count  # so no call is long
+    outcome, history = run(settings.budget, 0 if is_batched else work, problems.solve)
 
-    support, dual_coef = problems.lay_out(pairs)
+    support, n_support, dual_coef = problems.pairs.lay_out()
+    weights, intercept = problems.linear_terms()
     model = KernelModel(
         classes=labels.classes.names,
         kernel=kernels.kernel,
         support_vectors=np.empty((0, 0))
         if settings.kernel == "precomputed"
         else _take(features, support),
-        support=support.astype(np.int32),
-        n_support=np.bincount(labels.codes[support], minlength=k).astype(np.int32),
+        support=support,
+        n_support=n_support,
         dual_coef=dual_coef,
-        intercept=np.array([pair.bias for pair in pairs]),
+        intercept=intercept,
         n_features=_width(features),
         break_ties=bool(settings.break_ties),
-        calibration=np.array([pair.sigmoid for pair in pairs]) if settings.probability else None,
+        calibration=problems.sigmoids,
         feature_names=feature_names_of(X),
-        weights=problems.linear_weights(pairs),
+        weights=weights,
     )
-    if linear:  # with the model's own weights, since far from the origin any other would not cancel
-        model.intercept -= model.coef @ kernels.centre
-    outcome = Outcome.total(outcomes)
     warning = shortfall(outcome, settings.tol, VIOLATION)
-    iterations = np.array([outcome.iterations for outcome in outcomes], np.int32)
+    iterations = problems.pairs.iterations
     return Fit.of(model, outcome, history, warning, labels.classes.weights, iterations)
 
 
 def _take(features: Any, rows: Array) -> Any:
     """A copy of the rows, in the kind of container that they came in."""
+    if type(features) is np.ndarray and features.flags.c_contiguous:
+        return features.take(rows, axis=0)
     if is_sparse(features):
         return features.tocsr()[rows].asformat(features.format)
     if hasattr(features, "iloc") or hasattr(features, "num_rows"):  # pandas, Arrow
@@ -110,14 +109,15 @@ def _by_columns(kernel: Matrix) -> Matrix:
     return as_matrix(kernel.source.T) if kernel.source.flags.c_contiguous else kernel
 
 
-def resolve_kernel(X: Matrix, settings: KernelSettings, counts: Array | None = None) -> Kernel:
-    gamma = settings.gamma
+def kernel_matrix(
+    X: Matrix, settings: KernelSettings, threads: int, counts: Array | None = None
+) -> KernelMatrix:
+    gamma, spread = settings.gamma, None
     if gamma == "auto" or (gamma == "scale" and settings.kernel not in ("rbf", "poly", "sigmoid")):
         gamma = 1 / X.columns
     elif gamma == "scale":  # 1 / (n × the variance of all entries)
-        mean, variance = loops.column_moments(X, counts)
-        if not variance.max() < 1e150 or not np.abs(mean).max() < 1e75:
-            check_values(X)
-        total = variance.sum() + mean.var() * X.columns
+        spread = Spread(X, counts)
+        total = spread.variance + spread.between
         gamma = 1 / total if total > 1e-300 else 1.0
-    return Kernel(settings.kernel, float(gamma), int(settings.degree), float(settings.coef0))
+    kernel = Kernel(settings.kernel, float(gamma), int(settings.degree), float(settings.coef0))
+    return KernelMatrix(kernel, X, threads, counts, spread)

@@ -5,8 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from fastlin._native import loops
 from fastlin.data.matrices import Array, as_floats, is_dask, is_sparse
 from fastlin.training.settings import require_at_least_zero
+
+# The type of label that compiled code reads, for each that fits into one.
+WORDS: dict[Any, Any] = {
+    np.dtype(code): np.dtype("i4") for code in ("?", "i1", "u1", "i2", "u2", "i4")
+}
+WORDS |= {np.dtype(code): np.dtype("i8") for code in ("u4", "i8")}
 
 
 @dataclass(frozen=True)
@@ -14,16 +21,15 @@ class Classes:
     names: Array
     weights: Array
     totals: Array  # of the sample weights
-
-    @property
-    def present(self) -> Array:
-        """Which classes take part in the fit."""
-        return self.weights * self.totals > 0
+    present: Array  # which classes take part in the fit
+    are_equal: bool  # all are present, with a weight of 1
 
     def renumber(
         self, codes: Array, weights: Array | None, apply_own: bool = True
     ) -> tuple[Array, Array | None]:
         """Each row's number among the present classes, and its weight times that of its class."""
+        if self.are_equal:
+            return codes, weights
         present = self.present
         factors = np.where(present, self.weights if apply_own else 1.0, 0.0)
         if (factors != 1).any():
@@ -52,7 +58,7 @@ def read_labels(y: Any, rows: int, sample_weight: Any, class_weight: Any) -> Lab
 def as_labels(y: Any, rows: int) -> Array:
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    if is_dask(y) or is_sparse(y):
+    if type(y) is not np.ndarray and (is_dask(y) or is_sparse(y)):
         raise ValueError("y must be a plain array of labels, not sparse; and Dask only if X is.")
     y = np.asarray(y)
     if y.ndim == 2 and y.shape[1] == 1:
@@ -131,6 +137,11 @@ def _refuse_fractions(numbers: Array) -> None:
 
 
 def _encode_values(y: Array) -> tuple[Array, Array]:
+    if len(y) and (word := WORDS.get(y.dtype)) is not None:
+        words = y.astype(word, "C", copy=not y.flags.aligned)
+        found = loops.encode_integers(words)
+        if found:
+            return np.array(found[0], y.dtype), found[1]
     # Sorting all of y can cost as much as the fit, so guess the classes from a few rows first.
     names = np.unique(y[:: len(y) // 500 | 1])
     if len(names) == 2:
@@ -160,21 +171,21 @@ def class_totals(codes: Array, weights: Array | None, k: int) -> Array:
 
 
 def weigh_classes(names: Array, totals: Array, class_weight: Any) -> Classes:
-    if not totals.any():
+    if not np.count_nonzero(totals):
         raise ValueError("Sample weights must contain at least one non-zero number.")
     weights = np.ones(len(names))
     if isinstance(class_weight, dict):
         weights = _look_up(names, class_weight)
     elif class_weight == "balanced":
         weights = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-    classes = Classes(names, weights, totals)
-    if np.count_nonzero(classes.present) < 2:
-        found = names[classes.present].tolist()
+    present = (totals if class_weight is None else weights * totals) > 0
+    if (count := np.count_nonzero(present)) < 2:
+        found = names[present].tolist()
         raise ValueError(
             "A classifier needs at least 2 classes of positive weight, but the data has "
             + (f"only one class: {found[0]!r}." if found else "none: all class weights are zero.")
         )
-    return classes
+    return Classes(names, weights, totals, present, class_weight is None and count == len(names))
 
 
 def _look_up(names: Array, class_weight: dict[Any, Any]) -> Array:

@@ -1,40 +1,41 @@
 """Solves an SVM for each pair of classes, and lays the results out as scikit-learn does."""
 
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import replace
 
 import numpy as np
 
 from fastlin._native import loops
+from fastlin._native.threads import serial_blas
 from fastlin.data.kernels import KernelMatrix
-from fastlin.data.matrices import Array
+from fastlin.data.matrices import Array, scores
 from fastlin.models.pairs import pair_classes
+from fastlin.solvers.kernel.batch import Batch
 from fastlin.solvers.kernel.formulations import CSvc
 from fastlin.solvers.kernel.held_out import held_out_scores
-from fastlin.solvers.kernel.platt import fit_sigmoid
 from fastlin.solvers.kernel.solver import DualSolver
-from fastlin.solvers.monitor import Monitor, Outcome
+from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.tuning import kernel as tuning
 from fastlin.training.folds import stratified_folds
 from fastlin.training.labels import Labels
 from fastlin.training.settings import KernelSettings
 
-CALIBRATION_TOL = 0.4  # held-out scores feed two parameters, so they can be rough
 FEW_ROWS = 2000  # a model of fewer feels the loss of a third, so it gets five folds and not three
 # Above this C max‖x‖², Σ βᵢxᵢ is mostly rounding error, so the model needs the solver's own w.
 LARGEST_SUMMED_SCALE = 1e6
 
-
-@dataclass(frozen=True)
-class Pair:
-    rows: Array  # of X: the support vectors
-    beta: Array
-    bias: float
-    weights: Array | None = None  # of the linear kernel
-    sigmoid: tuple[float, float] = (0.0, 0.0)
+UNFINISHED = int(loops.Progress.UNFINISHED)
+STOPS: dict[int, Stop] = {
+    loops.Progress.OUT_OF_ITERATIONS: Stop.MAX_ITER,
+    loops.Progress.OUT_OF_TIME: Stop.MAX_TIME,
+}
 
 
 class OneVsOne:
-    """As in Knerr, Personnaz and Dreyfus 1990, "Single-layer learning revisited"."""
+    """As in Knerr, Personnaz and Dreyfus 1990, "Single-layer learning revisited".
+
+    Small pairs are solved in a batch, and then the rest one by one. All results go into `pairs`.
+    """
 
     def __init__(
         self, kernels: KernelMatrix, labels: Labels, settings: KernelSettings, threads: int
@@ -42,79 +43,92 @@ class OneVsOne:
         self.kernels = kernels
         self.settings = settings
         self.threads = threads
-        self.codes = labels.codes
-        self.k = len(labels.classes.names)
-        self.weights = labels.classes.weights[self.codes]
+        codes, k, seed = labels.codes, len(labels.classes.names), settings.budget.seed
+        self.weights = labels.classes.weights.take(codes)
         if labels.sample_weight is not None:
             self.weights *= labels.sample_weight
-        rows = np.flatnonzero(self.weights)
-        seed = settings.budget.seed
+        self.mean_rows = 2 * len(codes) / k
         # A random order makes SMO's choice among tied rows representative, also for sorted data.
         # A given kernel is read in its own order, as any other would miss the cache.
-        if len(rows) > tuning.SMALL_PROBLEM and kernels.kind != loops.KernelKind.PRECOMPUTED:
-            np.random.default_rng(seed).shuffle(rows)
-        rows = self._by_class(rows)
-        self.members = np.split(rows, np.searchsorted(self.codes[rows], np.arange(1, self.k)))
-        scale = settings.C * (kernels.squared_radius + float(np.square(kernels.centre).sum()))
-        self.keeps_weights = settings.kernel == "linear" and scale > LARGEST_SUMMED_SCALE
-        self.folds = np.zeros(len(self.codes), np.int8)
+        order = None if kernels.kind == loops.KernelKind.PRECOMPUTED else seed
+        first, second = pair_classes(k)
+        self.pairs = loops.ClassPairs(codes, self.weights, k, first, second, order)
+        self.batch = Batch(kernels, self.pairs, settings.C, settings.cache_size * 2**20, threads)
+        self.own_weights: dict[int, Array] = {}  # by pair
+        self.keeps_weights = settings.kernel == "linear" and self._scale() > LARGEST_SUMMED_SCALE
+        self.folds = self.sigmoids = None
         if settings.probability:
-            count = 5 if len(rows) < FEW_ROWS else 3
-            self.folds[rows] = stratified_folds(self.codes[rows], count, seed)
+            rows = np.flatnonzero(self.weights)
+            self.folds = np.zeros(len(codes), np.int64)
+            self.folds[rows] = stratified_folds(codes[rows], 5 if len(rows) < FEW_ROWS else 3, seed)
+            self.sigmoids = np.zeros((self.pairs.count, 2))
 
-    def solve(self, monitor: Monitor) -> tuple[list[Pair], list[Outcome]]:
-        pairs = np.transpose(pair_classes(self.k)).tolist()
-        return monitor.solve_each(self._solve_pair, pairs, self.threads, self._workers(len(pairs)))
+    def solve(self, monitor: Monitor) -> Outcome:
+        """The summed objective, and the worst of all else."""
+        pairs = self.pairs
+        self.batch.solve(self.settings.tol, monitor, self.folds, self.sigmoids)
+        objective, gap, iterations, least, most = pairs.totals()
+        stop = STOPS.get(most)
+        if least <= UNFINISHED:
+            left = np.flatnonzero(pairs.progress <= UNFINISHED).tolist()
+            workers, follows = self._workers(left), pairs.count > 1
+            with serial_blas() if self.settings.kernel == "linear" else nullcontext():
+                _, ended = monitor.solve_each(
+                    self._solve_pair, left, self.threads, workers, follows
+                )
+            objective, gap, iterations = pairs.totals()[:3]
+            stop = stop or Outcome.total(ended).stop
+        return Outcome(objective, gap, iterations, stop)
 
-    def lay_out(self, pairs: list[Pair]) -> tuple[Array, Array]:
-        """The support vectors' rows, by class, and their coefficients, (k − 1 rivals) × rows."""
-        rows = np.concatenate([pair.rows for pair in pairs])
-        support = self._by_class(np.flatnonzero(np.bincount(rows, minlength=len(self.codes))))
-        place = np.empty(len(self.codes), np.intp)
-        place[support] = np.arange(len(support))
-        own = self.codes[rows]
-        rival = np.repeat(np.add(*pair_classes(self.k)), [len(pair.rows) for pair in pairs]) - own
-        dual_coef = np.zeros((self.k - 1, len(support)))
-        dual_coef[rival - (rival > own), place[rows]] = np.concatenate([p.beta for p in pairs])
-        return support, dual_coef
+    def linear_terms(self) -> tuple[Array | None, Array]:
+        """The linear kernel's weights, if the model needs them, and the intercepts."""
+        X, centre, biases = self.kernels.X, self.kernels.centre, self.pairs.biases
+        is_centred = self.settings.kernel == "linear" and self.kernels.is_centred
+        if self.keeps_weights:
+            weights = self.pairs.sums_of_rows(X, centre if is_centred else None)
+            for pair, own in self.own_weights.items():
+                weights[pair] = own
+            return weights, biases - weights @ centre  # far out, no other w would cancel
+        if not is_centred:
+            return None, biases
+        along_centre = loops.Matrix(scores(X, centre, 0.0, self.threads)[:, None])
+        return None, biases - self.pairs.sums_of_rows(along_centre, None)[:, 0]
 
-    def linear_weights(self, pairs: list[Pair]) -> Array | None:
-        if not self.keeps_weights:
-            return None
-        nothing = np.zeros(self.kernels.X.columns)
-        return np.array([nothing if pair.weights is None else pair.weights for pair in pairs])
+    def _scale(self) -> float:
+        centre = self.kernels.centre
+        squared_size = self.kernels.squared_radius + float(centre.dot(centre))
+        return self.settings.C * float(self.weights.max()) * squared_size
 
-    def _workers(self, pairs: int) -> int:
+    def _workers(self, pairs: list[int]) -> int:
         """How many pairs to solve at once: a divisor of the threads, so that none is left over."""
-        work = (2 * len(self.codes) / self.k) ** 2 * self.kernels.entry_cost
-        enough_pairs = pairs // 2 if work > tuning.LARGE_PAIR else pairs
+        work = self.mean_rows**2 * self.kernels.entry_cost
+        enough_pairs = len(pairs) // 2 if work > tuning.LARGE_PAIR else len(pairs)
         enough_work = int((work / tuning.PAIR_WORK_PER_THREAD) ** 0.5)
         most = max(1, min(enough_pairs, enough_work, self.threads))
         return next(count for count in range(most, 0, -1) if self.threads % count == 0)
 
-    def _by_class(self, rows: Array) -> Array:
-        codes = self.codes[rows].astype(np.min_scalar_type(self.k))  # small keys sort fastest
-        return rows[np.argsort(codes, kind="stable")]
-
-    def _solve_pair(self, pair: list[int], monitor: Monitor, threads: int) -> tuple[Pair, Outcome]:
-        settings = self.settings
-        first, second = (self.members[index] for index in pair)
-        if not (len(first) and len(second)):  # a class without weight loses all its pairs
-            bias = float(np.sign(len(first) - len(second)))
-            return Pair(first[:0], np.empty(0), bias), Outcome(0.0, 0.0, 0)
-        rows = np.concatenate([first, second])
-        positive = pair[1] if self.k == 2 else pair[0]  # scikit-learn's signs
-        signs = np.where(self.codes[rows] == positive, 1.0, -1.0)
+    def _solve_pair(self, pair: int, monitor: Monitor, threads: int) -> tuple[None, Outcome]:
+        settings, pairs = self.settings, self.pairs
+        if pairs.count > 1 and monitor.out_of_time():  # setting up many solvers would overrun it
+            so_far = pairs.objectives.item(pair), pairs.gaps.item(pair), pairs.iterations.item(pair)
+            return None, Outcome(*so_far, Stop.MAX_TIME)
+        rows, signs, beta = pairs.pose(pair)
         problem = CSvc.of(rows, signs, settings.C * self.weights[rows])
+        was_tried = pairs.progress[pair] == UNFINISHED
+        if was_tried and not self.batch.restarts:
+            problem = replace(problem, start=beta)
+            monitor.iterations = pairs.iterations.item(pair)
         cache_bytes = settings.cache_size * 2**20 * threads / self.threads
-        solver = DualSolver(self.kernels, problem, cache_bytes, threads)
+        smo_first = False if was_tried else None
+        solver = DualSolver(self.kernels, problem, cache_bytes, threads, smo_first)
         outcome = solver.solve(settings.tol, monitor)
-        beta = solver.point.beta
-        support = beta != 0
-        weights = solver.weights() if self.keeps_weights else None
-        solved = rows[support], beta[support], solver.point.multipliers()[0], weights
-        if not settings.probability:
-            return Pair(*solved), outcome
-        tol = max(settings.tol, CALIBRATION_TOL)
-        scores = held_out_scores(solver, problem, self.folds[rows], tol, monitor)
-        return Pair(*solved, fit_sigmoid(scores, signs, self.weights[rows])), outcome
+        (bias,) = solver.point.multipliers()
+        pairs.store(
+            pair, solver.point.beta, bias, outcome.objective, outcome.gap, outcome.iterations
+        )
+        if self.keeps_weights:
+            self.own_weights[pair] = solver.weights()
+        if self.folds is not None and self.sigmoids is not None:
+            held_out = held_out_scores(solver, problem, self.folds[rows], settings.tol, monitor)
+            self.sigmoids[pair] = loops.fit_sigmoid(held_out, signs, self.weights[rows])
+        return None, outcome

@@ -44,6 +44,11 @@ def _libraries() -> Any:
     return loaded_libraries(user_api="blas")
 
 
+@cache
+def _no_libraries() -> Any:
+    return _libraries().select(user_api=[])
+
+
 def _is_per_thread(library: Any) -> bool:
     return library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp"
 
@@ -52,7 +57,7 @@ def _set_threads(counts: dict[Any, int]) -> None:
     # threadpoolctl ignores all other threads until the one that set a limit leaves a `with` block.
     # The last holder need not be the first, so each change gets a block, which itself sets nothing.
     if counts:
-        with _libraries().select(user_api=[]).limit():
+        with _no_libraries().limit():
             for library, count in counts.items():
                 library.set_num_threads(count)
 

@@ -6,5 +6,5 @@ solver         chooses between the two methods:
 smo              any kernel; it uses `decomposition` and `shrinking`
 linear_kernel    C-SVC with the linear kernel, by the solvers that keep w
 held_out       C-SVC's scores on held-out rows, for calibration
-platt          the sigmoid that is fitted to those scores
+batch          small C-SVCs, many to a compiled call; it leaves the hard ones to `solver`
 """

@@ -22,7 +22,7 @@ class Decomposition:
         self.single = single
         self.threads = threads
         count = len(point.beta)
-        self.set_size = _working_set_size(count)
+        self.set_size = count if count <= tuning.WHOLE_PROBLEM else _largest_set(count)
         self.entry_cost = matrix.entry_cost * (1 if single else 2)
         whole_matrix = count * (count + 16) * (4.0 if single else 8.0)  # bytes, with padding
         resident = count < tuning.CACHE_RESIDENT
@@ -76,26 +76,33 @@ class Decomposition:
 
     def _open(self) -> loops.SmoRounds:
         point = self.point
-        is_whole = self.set_size == len(point.beta)
-        reduction, steps = tuning.WHOLE_SET if is_whole else tuning.PARTIAL_SET
-        return loops.SmoRounds(
-            self.matrix.plan(self.single),
-            self.matrix.X,
-            point.problem.rows,
-            point.beta,
-            point.gradient,
-            point.problem.group_starts,
-            capacity=self.set_size,
-            reduction=reduction,
-            steps=steps,
-            gathers=self.entry_cost > tuning.GATHER_COST,
-            entry_cost=self.entry_cost,
-            cache_bytes=self.cache_bytes,
-            threads=self.threads,
+        rounds = open_rounds(
+            self.matrix, len(point.beta), self.single, self.cache_bytes, self.threads
         )
+        rounds.attach(point.problem.rows, point.beta, point.gradient, point.problem.group_starts)
+        return rounds
 
 
-def _working_set_size(count: int) -> int:
-    if count <= tuning.SMALL_PROBLEM:
-        return count
+def open_rounds(
+    matrix: KernelMatrix, most: int, single: bool, cache_bytes: float, threads: int
+) -> loops.SmoRounds:
+    """For problems of up to `most` variables."""
+    entry_cost = matrix.entry_cost * (1 if single else 2)
+    largest = _largest_set(most)
+    return loops.SmoRounds(
+        matrix.plan(single),
+        matrix.X,
+        most,
+        whole_size=tuning.WHOLE_PROBLEM,
+        set_sizes=(min(tuning.LEAST_SET, largest), largest, tuning.SET_GROWTH),
+        partial_set=tuning.PARTIAL_SET,
+        whole_set=tuning.WHOLE_SET,
+        gathers=entry_cost > tuning.GATHER_COST,
+        entry_cost=entry_cost,
+        cache_bytes=cache_bytes,
+        threads=threads,
+    )
+
+
+def _largest_set(count: int) -> int:
     return next(size for least, size in tuning.WORKING_SET_SIZES if count >= least)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastlin._native import loops
 from fastlin.data.matrices import Array
 from fastlin.solvers.kernel.dual import DualPoint, DualProblem
 
@@ -42,13 +43,7 @@ class CSvc(DualProblem):
 
     def balanced(self, beta: Array) -> Array:
         """Restores Σβ = 0 by scaling down the heavier class: its free β if they suffice, or all."""
-        excess = beta.sum()
-        if abs(excess) <= 1e-12 * (beta @ self.signs):  # no cause to move a β off its bound
-            return beta
-        heavier = beta * excess > 0
-        free = heavier & (self.lower < beta) & (beta < self.upper)
-        chosen = free if abs(beta @ free) >= abs(excess) else heavier
-        return beta * (1 - chosen * min(excess / (beta @ chosen), 1))
+        return loops.balanced(beta, self.lower, self.upper)
 
 
 def margins(point: DualPoint) -> Array:

@@ -11,6 +11,8 @@ from fastlin.solvers.kernel.formulations import CSvc
 from fastlin.solvers.kernel.solver import DualSolver
 from fastlin.solvers.monitor import Monitor
 
+CALIBRATION_TOL = 0.4  # held-out scores feed two parameters, so they can be rough
+
 
 def held_out_scores(
     solver: DualSolver, problem: CSvc, folds: Array, tol: float, monitor: Monitor
@@ -23,6 +25,7 @@ def held_out_scores(
     fold_count = int(folds.max()) + 1
     if min(positives, len(folds) - positives) < fold_count:  # too few to hold any out
         return scores
+    tol = max(tol, CALIBRATION_TOL)
     for fold in range(fold_count):
         held_out = folds == fold
         point.beta[:] = beta

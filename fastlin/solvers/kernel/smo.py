@@ -37,7 +37,7 @@ class Smo:
         self.hard_margin = isinstance(point.problem, CSvc) and point.problem.has_hard_margin
         single = (
             matrix.rounding[True] < tuning.FLOAT32_ROUNDING
-            and len(point.beta) > tuning.SMALL_PROBLEM
+            and len(point.beta) > tuning.WHOLE_PROBLEM
             and not self.hard_margin
         )
         self.whole = Decomposition(matrix, point, single, cache_bytes, threads)

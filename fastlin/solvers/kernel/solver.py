@@ -19,7 +19,8 @@ class DualSolver:
     """Leaves the solution in `point`.
 
     The linear kernel is taken about the matrix's centre c, so its multipliers are those of
-    f(x) = w·(x − c) + b. `smo_first` gives SMO a short try on it, whatever the data.
+    f(x) = w·(x − c) + b. `smo_first` says whether SMO gets a short try on it; by default the data
+    decides.
     """
 
     def __init__(
@@ -28,7 +29,7 @@ class DualSolver:
         problem: DualProblem,
         cache_bytes: float,
         threads: int,
-        smo_first: bool = False,
+        smo_first: bool | None = None,
     ) -> None:
         self.matrix = matrix
         self.threads = threads
@@ -70,7 +71,8 @@ class DualSolver:
         return replace(problem, linear=problem.linear - self._total * along_centre[problem.rows])
 
     def _solve_linear_svc(self, tol: float, monitor: Monitor) -> Outcome:
-        outcome = self._try_smo(tol, monitor) if self.smo_first or self._suits_smo() else None
+        tries_smo = self._suits_smo() if self.smo_first is None else self.smo_first
+        outcome = self._try_smo(tol, monitor) if tries_smo else None
         if outcome is None:
             outcome = self._linear.solve(tol, monitor)
         else:

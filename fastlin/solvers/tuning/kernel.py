@@ -2,11 +2,15 @@
 
 # Working sets
 
-# Variables up to which a problem is its own working set. float64 then costs nothing extra.
-SMALL_PROBLEM = 300
+# Variables up to which a problem is its own working set.
+WHOLE_PROBLEM = 300
 # (From this many variables, a set of this size.) A round computes size² kernel values for the set
 # and size × variables for the gradient, so the set should be a small share of the problem.
 WORKING_SET_SIZES = ((2500, 512), (1000, 256), (0, 128))
+# Within that, a set has this many members for each that moved in the last round, and this many at
+# the least. With few support vectors, most of a large set would stand still.
+SET_GROWTH = 2.0
+LEAST_SET = 64
 # A set is solved until its violation has shrunk by this factor, in at most this many pair updates
 # a member. More would be undone by the variables outside it; a whole problem has none.
 PARTIAL_SET = 0.1, 20
@@ -80,7 +84,27 @@ SHORT_TRY = 25
 SHORT_TRY_ROWS = 1000
 SHORT_TRY_SCALE = 1e4
 
-# Pairs of classes
+# Small pairs of classes, in a batch
+
+# A pair is small if its kernel matrix stays in the cache, and takes at most this many cycles.
+BATCH_WORK = 5e7
+# Cycles that any pair takes, and that a batch needs for each thread to be worth waking.
+LEAST_PAIR_WORK = 1e4
+BATCH_WORK_PER_THREAD = 5e4
+# A batch tries float32 above this many rows, where it repays its set-up and check; and up to a
+# larger error than `FLOAT32_ROUNDING`, as going on in float64 costs it little.
+FLOAT64_ROWS = 100
+BATCH_FLOAT32_ROUNDING = 1e-2
+# Below this many cycles a value the linear kernel needs no cache: a round updates the gradient
+# through Δw, in one pass over the rows. A pair may then have this many.
+LINEAR_CACHED_COST = 30
+LINEAR_BATCH_ROWS = 5000
+# With the linear kernel or a hard margin, plain SMO gets this many cycles, and the time of this
+# many kernel values a row: about what the method that follows it would take.
+LEAST_TRIAL = 1e7
+TRIAL_ROW_COST = 3000
+
+# Other pairs of classes
 
 # A pair's work is its kernel matrix, in cycles. Above this, its own rounds keep all threads busy,
 # so pairs run side by side only if each thread gets two of them.

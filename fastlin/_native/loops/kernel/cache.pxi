@@ -4,17 +4,30 @@
 
 @cython.final
 cdef class RowCache:
-    cdef uint8_t[:, ::1] slots  # capacity × row bytes; untouched slots take no memory
-    cdef int64_t[::1] slot_of  # by row, or −1
-    cdef int64_t[::1] owner, last_used  # by slot
-    cdef Size capacity, next_slot, clock
+    cdef uint8_t[::1] slots  # capacity × row bytes; untouched slots take no memory
+    cdef vector[int64_t] slot_of  # by row, or −1
+    cdef vector[int64_t] owner, last_used  # by slot
+    cdef Size size, row_bytes, capacity, next_slot, clock
 
     def __init__(self, Size rows, Size row_bytes, double budget):
-        self.capacity = <Size>min(<double>rows, budget // row_bytes)
-        self.slot_of = np.full(rows, -1)
-        if self.capacity:
-            self.slots = np.empty((self.capacity, row_bytes), np.uint8)
-            self.owner, self.last_used = np.full((2, self.capacity), -1)
+        """For up to that many rows, of up to that size."""
+        self.size = <Size>min(<double>rows * row_bytes, budget)
+        self.slot_of.resize(rows)
+        if self.size:
+            self.slots = np.empty(self.size, np.uint8)
+            self.owner.resize(rows)
+            self.last_used.resize(rows)
+
+    cdef void clear(self, Size rows, Size row_bytes, bint keeps) noexcept nogil:
+        """Must come before the first use."""
+        cdef Size i
+        self.row_bytes = row_bytes
+        self.capacity = min(rows, self.size // row_bytes) if keeps else 0
+        self.next_slot = self.clock = 0
+        for i in range(rows):
+            self.slot_of[i] = -1
+        for i in range(self.capacity):
+            self.owner[i] = self.last_used[i] = -1
 
     cdef inline void* find(self, Size row) noexcept nogil:
         """The row's values, which then stay until the clock next advances; or NULL."""
@@ -22,7 +35,7 @@ cdef class RowCache:
         if slot < 0:
             return NULL
         self.last_used[slot] = self.clock
-        return &self.slots[slot, 0]
+        return &self.slots[slot * self.row_bytes]
 
     cdef void* claim(self, Size row) noexcept nogil:
         """Room for the row's values, or NULL if every slot is in use."""

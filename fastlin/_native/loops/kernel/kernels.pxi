@@ -152,7 +152,8 @@ cdef class Targets:
     cdef const int64_t* rows
     cdef Size count, panel_bytes
     cdef bint keeps
-    cdef uint8_t[::1] store, is_packed
+    cdef uint8_t[::1] store
+    cdef vector[uint8_t] is_packed
     cdef int32_t[:, ::1] slot_of  # threads × features
     cdef Scratch room, staging  # by thread: a panel, and PAD rows on their way into it
 
@@ -172,12 +173,15 @@ cdef class Targets:
     cdef inline void aim_at(self, const int64_t* rows, Size count) noexcept nogil:
         self.rows = rows
         self.count = count
+        if not self.is_packed.empty():
+            memset(self.is_packed.data(), 0, min(self.panels(), <Size>self.is_packed.size()))
 
-    cdef void reserve(self) except *:
+    cdef void reserve(self, Size rows) except *:
         """Must come before any panel is opened, if they are kept."""
+        cdef Size panels = ceil_div(rows, self.kernel.width)
         if self.keeps and self.store is None:
-            self.is_packed = np.zeros(self.panels(), np.uint8)
-            self.store = np.empty(self.panels() * self.panel_bytes + LINE, np.uint8)
+            self.is_packed.assign(panels, False)
+            self.store = np.empty(panels * self.panel_bytes + LINE, np.uint8)
 
     cdef void release(self) except *:
         self.store = None
@@ -349,3 +353,24 @@ cdef void kernel_values(
             s += TILE_ROWS
     if kind == POLY or kind == TANH:
         finish_values(sources.kernel, out, count * width)
+
+
+cdef void merge_sources(Sources sources, const floating* factors) noexcept nogil:
+    """For the linear kernel, uncompressed: the first source becomes Σ factors[s] × source s."""
+    cdef floating* values = <floating*>sources.values.at(0)
+    cdef Size s, j
+    for j in range(sources.step):
+        values[j] *= factors[0]
+    for s in range(1, sources.count):
+        add_scaled(values, factors[s], values + s * sources.step, sources.step)
+
+
+cdef inline void merged_values(Sources sources, Panel panel, floating* out) noexcept nogil:
+    """out[t] = that source · target t."""
+    cdef vec[floating] sums[24]
+    cdef const floating* packed = <const floating*>panel.packed
+    cdef floating zero = 0
+    start_sums(sums, &zero, packed, 1)
+    accumulate(sums, <const floating*>sources.values.at(0), 0, 1, packed + 2 * panel_width(out),
+               panel_width(out), sources.step, 1, REGISTERS // 8, lanes(out), NULL, 0)
+    store_values(sums, out, 1, False)

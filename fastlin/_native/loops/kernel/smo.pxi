@@ -2,15 +2,15 @@
 # whole gradient up to date with one tile of the kernel. See Joachims 1999, "Making large-scale SVM
 # learning practical", and Wen et al. 2018, "ThunderSVM: a fast SVM library on GPUs and CPUs".
 #
-# Uses core/tiles.pxi: combine.
+# Uses core/tiles.pxi: combine, TILE_ROWS.
 # Uses core/matrix.pxi: Matrix.
-# Uses kernel/kernels.pxi: BATCH, close_panel, kernel_values, KernelPlan, load_sources, open_panel,
-#     Panel, panel_width, Sources, Targets.
+# Uses kernel/kernels.pxi: BATCH, close_panel, kernel_values, KernelPlan, load_sources,
+#     merge_sources, merged_values, open_panel, Panel, panel_width, Sources, Targets.
 # Uses kernel/cache.pxi: RowCache.
 # Uses kernel/smo_pairs.pxi: MAX_GROUPS, set_masks, update_pairs, WorkingSet.
 
 cdef enum:
-    LEAST_SET = 64  # leaves each group a vector of candidates of both kinds
+    LEAST_SET = 64  # leaves each of two groups a vector of candidates of both kinds
     LARGEST_SET = 1024
     MAX_BUCKETS = 512  # half of that
     CHUNK = 2048  # gradient entries that stay in cache while cached rows are added to them
@@ -24,7 +24,8 @@ def survey_groups(const double[::1] beta, const double[::1] gradient, const doub
     cdef Size group
     multipliers = []
     for group in range(len(starts) - 1):
-        found = gradient_range(beta, gradient, lower, upper, starts[group], starts[group + 1])
+        found = gradient_range(&beta[0], &gradient[0], &lower[0], &upper[0], starts[group],
+                               starts[group + 1])
         violation = max(found.highest - found.lowest, violation)
         multipliers.append(multiplier(found))
     return violation, multipliers
@@ -36,7 +37,7 @@ cdef struct GradientRange:
     double mean_of_free  # where it can do both; NaN if nowhere
 
 
-cdef double multiplier(GradientRange found) noexcept:
+cdef double multiplier(GradientRange found) noexcept nogil:
     """Without free variables it has a range, and this is the middle, or the one finite end."""
     if isfinite(found.mean_of_free):
         return found.mean_of_free
@@ -46,9 +47,9 @@ cdef double multiplier(GradientRange found) noexcept:
 
 
 cdef GradientRange gradient_range(
-    const double[::1] beta, const double[::1] gradient, const double[::1] lower,
-    const double[::1] upper, Size first, Size last,
-) noexcept:
+    const double* beta, const double* gradient, const double* lower, const double* upper,
+    Size first, Size last,
+) noexcept nogil:
     cdef vec[double] zero = splat(<double>0), one = splat(<double>1), sums = zero, counts = zero
     cdef vec[double] none = splat(<double>-INFINITY), high = none, low = none, b, g, rises, falls
     cdef Size i = first, used
@@ -73,24 +74,43 @@ cdef struct Violators:
     double highest, lowest             # over all buckets
 
 
+# A problem's arrays, with an entry for each variable. Variable i belongs to row rows[i] of X.
+cdef struct Variables:
+    Size count
+    int64_t* rows
+    double* beta
+    double* gradient
+    double* lower
+    double* upper
+
+
+# A working set is solved until its violation has shrunk by `reduction`, in at most `steps` pair
+# updates a member.
+ctypedef (double, Size) Thoroughness
+
+
 @cython.final
 cdef class SmoRounds:
-    """Improves `beta` and `gradient` in place. Variable i belongs to row rows[i] of X.
+    """Improves β and the gradient in place, for problem after problem of up to `most` variables.
 
-    Group g is the variables from starts[g] to starts[g + 1]. A working set has up to `capacity`
-    members, and is solved until its violation has shrunk by `reduction`, in at most `steps` pair
-    updates a member. With `gathers`, its kernel values are read from cached rows where possible.
+    A problem of up to `whole_size` variables is its own working set, and its kernel matrix is
+    computed once. Otherwise `set_sizes` has the fewest members, the most, and how many there are
+    for each that moved in the last round. With `gathers`, a set's values are read from cached rows.
     """
 
     cdef KernelPlan kernel
-    cdef const int64_t[::1] rows
-    cdef double[::1] beta, gradient
-    cdef const double[::1] lower, upper
-    cdef double[::1] rise_mask, fall_mask  # 0 where β can move that way, and else infinite
+    cdef const int64_t* rows
+    cdef double* beta
+    cdef double* gradient
+    cdef const double* lower
+    cdef const double* upper
+    cdef object attached  # keeps those arrays alive
+    cdef vector[double] rise_mask, fall_mask  # 0 where β can move that way, and else infinite
     cdef Size[MAX_GROUPS + 1] starts
-    cdef Size count, capacity, steps, updates
-    cdef double entry_cost, reduction, violation
-    cdef bint gathers
+    cdef Size most, whole_size, least_set, largest_set, count, capacity, updates
+    cdef Thoroughness partial_set, whole_set
+    cdef double growth, entry_cost, violation
+    cdef bint gathers, has_whole_matrix
     cdef int threads
     cdef Sources sources
     cdef Targets all_targets, member_targets
@@ -98,45 +118,39 @@ cdef class SmoRounds:
     cdef Scratch K, arrays, room
     cdef WorkingSet work
     cdef Violators[MAX_GROUPS] violators
-    cdef uint8_t[::1] is_member
+    cdef vector[uint8_t] is_member
     cdef int64_t[LARGEST_SET] members, source_rows
     cdef void* to_cache[LARGEST_SET]  # for each source, where its kernel row goes, or NULL
 
-    def __init__(self, KernelPlan kernel, Matrix X, rows, beta, gradient, starts, *, Size capacity,
-                 double reduction, Size steps, bint gathers, double entry_cost, double cache_bytes,
+    def __init__(self, KernelPlan kernel, Matrix X, Size most, *, Size whole_size, set_sizes,
+                 partial_set, whole_set, bint gathers, double entry_cost, double cache_bytes,
                  int threads):
-        cdef Size group
-        if not 2 <= len(starts) <= MAX_GROUPS + 1 or starts[len(starts) - 1] != len(rows):
-            raise ValueError("The variables must fall into one or two groups.")
-        self.work.groups = len(starts) - 1
-        for group in range(len(starts)):
-            self.starts[group] = starts[group]
         self.kernel = kernel
-        self.rows = rows
-        self.beta = beta
-        self.gradient = gradient
-        self.count = len(rows)
-        self.capacity = min(max(capacity, <Size>LEAST_SET), self.count, <Size>LARGEST_SET)
-        self.reduction = reduction
-        self.steps = steps
+        self.most = most
+        self.least_set, self.largest_set, self.growth = set_sizes
+        self.whole_size = max(whole_size, self.largest_set)
+        if not LEAST_SET <= self.least_set <= self.largest_set <= self.whole_size <= LARGEST_SET:
+            raise ValueError(f"A working set has {LEAST_SET} to {LARGEST_SET} members.")
+        cdef Size members = min(most, self.whole_size)
+        self.partial_set = partial_set
+        self.whole_set = whole_set
         self.gathers = gathers
         self.entry_cost = entry_cost
         self.threads = threads
-        self.rise_mask = np.empty(self.count)
-        self.fall_mask = np.empty(self.count)
-        self.is_member = np.zeros(self.count, np.uint8)
-        self.sources = Sources(kernel, X, self.capacity)
-        self.all_targets = Targets(kernel, X, True, threads)
-        self.all_targets.aim_at(&self.rows[0], self.count)
+        self.rise_mask.resize(most)
+        self.fall_mask.resize(most)
+        self.is_member.resize(most)
+        self.sources = Sources(kernel, X, members)
+        self.all_targets = Targets(kernel, X, most > self.whole_size, threads)
         self.member_targets = Targets(kernel, X, False, threads)
-        self.cache = RowCache(self.count, padded(self.count) * kernel.item, cache_bytes)
+        self.cache = RowCache(most, self.row_bytes(most), cache_bytes)
         self.room = scratch(threads, (BATCH + 1) * kernel.width * kernel.item)
-        self.allocate_working_set()
+        self.allocate_working_set(members)
 
-    cdef void allocate_working_set(self) except *:
-        self.work.step = ceil_div(self.capacity, 64) * 64 + PAD
-        self.K = scratch(1, self.capacity * self.work.step * self.kernel.item)
-        self.arrays = scratch(7, 8 * self.work.groups * self.work.step)
+    cdef void allocate_working_set(self, Size members) except *:
+        cdef Size step = set_step(members)
+        self.K = scratch(1, members * step * self.kernel.item)
+        self.arrays = scratch(7, 8 * MAX_GROUPS * step)
         self.work.K = self.K.at(0)
         self.work.beta = <double*>self.arrays.at(0)
         self.work.lower = <double*>self.arrays.at(1)
@@ -146,26 +160,36 @@ cdef class SmoRounds:
         self.work.rise_masks = self.arrays.at(5)
         self.work.fall_masks = self.arrays.at(6)
 
-    def run(self, lower, upper, double tolerance, double effort, Size rounds):
+    def attach(self, const int64_t[::1] rows, double[::1] beta, double[::1] gradient, starts):
+        """Takes up a problem. Group g is its variables from starts[g] to starts[g + 1]."""
+        cdef Size group, count = rows.shape[0]
+        if not 2 <= len(starts) <= MAX_GROUPS + 1 or starts[len(starts) - 1] != count:
+            raise ValueError("The variables must fall into one or two groups.")
+        if not 0 < count <= self.most:
+            raise ValueError(f"There is room for 1 to {self.most} variables, not {count}.")
+        self.attached = rows, beta, gradient
+        self.aim_at(Variables(count, <int64_t*>&rows[0], &beta[0], &gradient[0], NULL, NULL))
+        self.work.groups = len(starts) - 1
+        for group in range(len(starts)):
+            self.starts[group] = starts[group]
+
+    def run(self, const double[::1] lower, const double[::1] upper, double tolerance,
+            double effort, Size rounds):
         """Does rounds until the violation is within `tolerance`, or about `effort` cycles or that
         many `rounds` are spent. Returns the violation and the number of pairs updated."""
-        cdef Size i, before
-        self.lower = lower
-        self.upper = upper
+        cdef Size before
+        self.lower = &lower[0]
+        self.upper = &upper[0]
         self.updates = 0
-        self.all_targets.reserve()
+        self.reserve_panels()
         with nogil:
-            for i in range(self.count):
-                self.refresh_masks(i)
+            self.refresh_all_masks()
             while True:
                 self.choose_members()
                 if not self.violation > tolerance or effort <= 0 or rounds == 0:
                     break
                 before = self.updates
-                if self.kernel.single:
-                    effort -= solve_round(self, tolerance, <float*>self.work.g)
-                else:
-                    effort -= solve_round(self, tolerance, <double*>self.work.g)
+                effort -= self.do_round(tolerance, INFINITY)
                 rounds -= 1
                 if self.updates == before:
                     break
@@ -178,17 +202,75 @@ cdef class SmoRounds:
     def assign(self, const int64_t[::1] places, const double[::1] beta):
         """Sets some of β, a working set's worth at most, and brings the gradient up to date."""
         cdef Size s
-        self.all_targets.reserve()
+        self.reserve_panels()
         self.clear_members()
-        self.cache.clock += 1
-        for s in range(min(places.shape[0], self.capacity)):
-            self.add_member(places[s])
-            self.work.beta[s] = beta[s]
         with nogil:
-            if self.kernel.single:
-                update_gradient(self, <float*>self.work.g)
-            else:
-                update_gradient(self, <double*>self.work.g)
+            for s in range(min(places.shape[0], self.room_for_members())):
+                self.add_member(places[s])
+                self.work.beta[s] = beta[s]
+            self.adopt_members()
+
+    cdef void reserve_panels(self) except *:
+        self.all_targets.reserve(self.most)
+
+    cdef void aim_at(self, Variables problem) noexcept nogil:
+        """Takes up a problem of one group, and forgets all of the last one."""
+        self.clear_members()
+        self.rows = problem.rows
+        self.beta = problem.beta
+        self.gradient = problem.gradient
+        self.lower = problem.lower
+        self.upper = problem.upper
+        self.count = self.starts[1] = problem.count
+        self.capacity = self.count if self.is_whole() else self.least_set
+        self.work.groups = 1
+        self.work.step = set_step(self.room_for_members())
+        self.has_whole_matrix = False
+        self.all_targets.aim_at(self.rows, self.count)
+        self.cache.clear(self.count, self.row_bytes(self.count), not self.is_whole())
+
+    cdef inline Size row_bytes(self, Size count) noexcept nogil:
+        """Of a cached kernel row: whole panels."""
+        return ceil_div(count, self.kernel.width) * self.kernel.width * self.kernel.item
+
+    cdef inline bint is_whole(self) noexcept nogil:
+        return self.count <= self.whole_size
+
+    cdef inline Size room_for_members(self) noexcept nogil:
+        return self.count if self.is_whole() else self.largest_set
+
+    cdef inline bint merges_sources(self) noexcept nogil:
+        """Whether the linear kernel's Σ Δβ K(x, ·) is taken as K(Σ Δβ x, ·)."""
+        return self.kernel.kind == LINEAR and not self.kernel.compress and not self.cache.capacity
+
+    cdef double do_round(self, double tolerance, double effort) noexcept nogil:
+        if self.kernel.single:
+            return solve_round(self, tolerance, effort, <float*>self.work.g)
+        return solve_round(self, tolerance, effort, <double*>self.work.g)
+
+    cdef void move_to(self, const double* beta) noexcept nogil:
+        """Sets all of β, and brings the gradient up to date."""
+        cdef Size i
+        self.clear_members()
+        for i in range(self.count):
+            if beta[i] != self.beta[i]:
+                self.work.beta[self.work.size] = beta[i]
+                self.add_member(i)
+            if self.work.size == self.room_for_members() or i == self.count - 1:
+                self.adopt_members()
+                self.clear_members()
+
+    cdef void adopt_members(self) noexcept nogil:
+        self.cache.clock += 1
+        if self.kernel.single:
+            update_gradient(self, <float*>self.work.g)
+        else:
+            update_gradient(self, <double*>self.work.g)
+
+    cdef void refresh_all_masks(self) noexcept nogil:
+        cdef Size i
+        for i in range(self.count):
+            self.refresh_masks(i)
 
     cdef inline void refresh_masks(self, Size i) noexcept nogil:
         set_masks(&self.rise_mask[i], &self.fall_mask[i], self.beta[i], self.lower[i],
@@ -223,7 +305,7 @@ cdef class SmoRounds:
             self.find_violators(self.starts[group], self.starts[group + 1], buckets, found)
             self.violation = max(self.violation, found.highest - found.lowest)
         self.clear_members()
-        if self.capacity == self.count:
+        if self.is_whole():
             for i in range(self.count):
                 self.add_member(i)
             return
@@ -268,20 +350,35 @@ cdef class SmoRounds:
             found.lowest = min(found.lowest, low[s])
 
 
-cdef double solve_round(SmoRounds smo, double tolerance, floating* g) noexcept nogil:
-    """Returns about how many cycles the round took."""
-    cdef Size s, size = smo.work.size
-    fill_kernel_matrix(smo, <floating*>smo.work.K)
+cdef inline Size set_step(Size members) noexcept nogil:
+    """Room for whole panels, and off a power of two, where rows would evict each other."""
+    return ceil_div(members, 64) * 64 + PAD
+
+
+cdef double solve_round(SmoRounds smo, double tolerance, double effort, floating* g) noexcept nogil:
+    """Spends no more than `effort` cycles on pair updates. Returns about how many it all took."""
+    cdef Size s, steps, size = smo.work.size, moved = 0, computed = 0
+    cdef double reduction, update_cost = 100 + 8 * size // lanes(g)
+    if not smo.has_whole_matrix:
+        computed = fill_kernel_matrix(smo, <floating*>smo.work.K)
+        smo.has_whole_matrix = smo.is_whole()
     load_members(smo, g)
-    tolerance = max(tolerance / 2, smo.reduction * smo.violation)
-    cdef Size updates = update_pairs(&smo.work, tolerance, smo.steps * size, g)
+    reduction, steps = smo.whole_set if smo.is_whole() else smo.partial_set
+    # Variables outside the set may undo some of its progress, so it goes further than it must.
+    tolerance = max(tolerance * (0.9 if smo.is_whole() else 0.5), reduction * smo.violation)
+    cdef Size limit = <Size>min(<double>steps * size, 1 + effort / update_cost)
+    cdef Size updates = update_pairs(&smo.work, tolerance, limit, g)
     smo.updates += updates
-    cdef Size computed = update_gradient(smo, g)
+    for s in range(size):
+        moved += smo.work.beta[s] != smo.beta[smo.members[s]]
+    cdef Size rows = update_gradient(smo, g)
     for s in range(size):
         smo.refresh_masks(smo.members[s])
-    cdef double entries = size * size + computed * smo.count
-    cdef double update_cost = 100 + 16 * size // lanes(<float*>NULL)
-    return entries * smo.entry_cost + updates * update_cost + 4 * smo.count
+    if not smo.is_whole():
+        smo.capacity = min(max(padded(<Size>(smo.growth * moved)), smo.least_set), smo.largest_set)
+    cdef double entries = computed * computed + (4 if smo.merges_sources() else rows) * smo.count
+    cdef double reads = (4 + (moved - rows) / 2.0) * smo.count + size * size
+    return entries * smo.entry_cost + updates * update_cost + reads
 
 
 cdef void load_members(SmoRounds smo, floating* g) noexcept nogil:
@@ -311,8 +408,9 @@ cdef void load_members(SmoRounds smo, floating* g) noexcept nogil:
         (<floating*>work.diagonal)[s] = (<floating*>work.K)[s * work.step + s]
 
 
-cdef void fill_kernel_matrix(SmoRounds smo, floating* K) noexcept nogil:
-    """The working set's. Members whose values are to be computed go first, the cached ones last."""
+cdef Size fill_kernel_matrix(SmoRounds smo, floating* K) noexcept nogil:
+    """The working set's. Members whose values are to be computed go first, the cached ones last.
+    Returns how many are computed."""
     cdef Size s, i, size = smo.work.size, step = smo.work.step, missing = 0
     cdef int64_t[LARGEST_SET] cached
     smo.cache.clock += 1
@@ -327,7 +425,7 @@ cdef void fill_kernel_matrix(SmoRounds smo, floating* K) noexcept nogil:
     memcpy(&smo.members[0] + missing, &cached[0], 8 * (size - missing))
     load_sources(smo.sources, &smo.source_rows[0], missing, smo.threads, K)
     smo.member_targets.aim_at(&smo.source_rows[0], missing)
-    cdef int threads = threads_for(missing * missing * smo.entry_cost, smo.threads)
+    cdef int threads = threads_for(missing * missing * smo.entry_cost / 2, smo.threads)
     parallel_for(smo.member_targets.panels(), threads, compute_columns[floating], smo, K)
     if missing < size:
         threads = threads_for(8 * (size - missing) * size, smo.threads)
@@ -335,18 +433,31 @@ cdef void fill_kernel_matrix(SmoRounds smo, floating* K) noexcept nogil:
         transpose(K + missing * step, step, K + missing, step, size - missing, missing)
     for s in range(size):
         fill(K + s * step + size, padded(size) - size, 0)
+    return missing
+
+
+cdef inline void copy_values(floating* out, const floating* values) noexcept nogil:
+    """One source's values against a whole panel."""
+    cdef Size v
+    for v in range(REGISTERS // 8):
+        store(out + v * lanes(out), load(values + v * lanes(out)))
 
 
 cdef void compute_columns(SmoRounds smo, floating* K, Part part) noexcept nogil:
+    """One panel's columns from the diagonal down, and by symmetry its rows."""
     cdef Panel panel = open_panel(smo.member_targets, part.index, part.thread, K)
     cdef floating* values = <floating*>smo.room.at(part.thread)
-    cdef Size s, count, first = 0, width = panel_width(K)
+    cdef Size width = panel_width(K), step = smo.work.step, column = part.index * width
+    cdef Size s, count, below, first = column - column % TILE_ROWS
     while first < smo.sources.count:
         count = min(<Size>BATCH, smo.sources.count - first)
         kernel_values(smo.sources, first, count, smo.member_targets, panel, values)
-        for s in range(count):
-            memcpy(K + (first + s) * smo.work.step + part.index * width, values + s * width,
-                   width * sizeof(floating))
+        for s in range(max(column - first, 0), count):
+            copy_values(K + (first + s) * step + column, values + s * width)
+        below = max(column + width - first, 0)
+        if below < count:
+            transpose(values + below * width, width, K + column * step + first + below, step,
+                      count - below, width)
         first += count
     close_panel(smo.member_targets, panel)
 
@@ -369,13 +480,17 @@ cdef Size update_gradient(SmoRounds smo, floating* changes) noexcept nogil:
     cdef floating* cached_rows[LARGEST_SET]
     cdef double[LARGEST_SET] cached_changes
     cdef double change
+    cdef int threads
     for s in range(smo.work.size):
         i = smo.members[s]
         change = smo.work.beta[s] - smo.beta[i]
         if change == 0:
             continue
         smo.beta[i] = smo.work.beta[s]
-        cached_rows[reused] = <floating*>smo.cache.find(i)
+        if smo.has_whole_matrix:
+            cached_rows[reused] = <floating*>smo.work.K + i * smo.work.step
+        else:
+            cached_rows[reused] = <floating*>smo.cache.find(i)
         if cached_rows[reused]:
             cached_changes[reused] = change
             reused += 1
@@ -384,15 +499,38 @@ cdef Size update_gradient(SmoRounds smo, floating* changes) noexcept nogil:
             smo.source_rows[computed] = smo.rows[i]
             smo.to_cache[computed] = smo.cache.claim(i)
             computed += 1
-    cdef int threads = threads_for(computed * smo.count * smo.entry_cost, smo.threads)
-    if computed:
-        load_sources(smo.sources, &smo.source_rows[0], computed, smo.threads, changes)
-        parallel_for(smo.all_targets.panels(), threads, subtract_computed[floating], smo, changes)
+    subtract_sources(smo, changes, computed)
     if reused:
         threads = threads_for(reused * smo.count / 2.0, smo.threads)
         parallel_for(ceil_div(smo.count, CHUNK), threads, subtract_cached[floating], smo,
                      &cached_rows[0], &cached_changes[0], reused)
     return computed
+
+
+cdef void subtract_sources(SmoRounds smo, floating* changes, Size count) noexcept nogil:
+    """g −= Σ changes[s] K(source_rows[s], ·)."""
+    if not count:
+        return
+    load_sources(smo.sources, &smo.source_rows[0], count, smo.threads, changes)
+    cdef int threads
+    if smo.merges_sources():
+        merge_sources(smo.sources, changes)
+        threads = threads_for(2 * smo.count * smo.entry_cost, smo.threads)
+        parallel_for(threads, threads, subtract_merged[floating], smo, changes)
+    else:
+        threads = threads_for(count * smo.count * smo.entry_cost, smo.threads)
+        parallel_for(smo.all_targets.panels(), threads, subtract_computed[floating], smo, changes)
+
+
+cdef void subtract_merged(SmoRounds smo, const floating* _, Part part) noexcept nogil:
+    """g −= X Δw, where Δw is the first source."""
+    cdef floating* values = <floating*>smo.room.at(part.thread)
+    cdef Size index, panels = smo.all_targets.panels()
+    cdef Panel panel
+    for index in range(part.start(panels), part.stop(panels)):
+        panel = open_panel(smo.all_targets, index, part.thread, values)
+        merged_values(smo.sources, panel, values)
+        add_scaled(&smo.gradient[index * panel_width(values)], -1.0, values, panel.count)
 
 
 cdef void subtract_computed(SmoRounds smo, const floating* changes, Part part) noexcept nogil:
@@ -410,8 +548,7 @@ cdef void subtract_computed(SmoRounds smo, const floating* changes, Part part) n
         if smo.cache.capacity:
             for s in range(count):
                 if smo.to_cache[first + s]:
-                    memcpy(<floating*>smo.to_cache[first + s] + column, values + s * width,
-                           panel.count * sizeof(floating))
+                    copy_values(<floating*>smo.to_cache[first + s] + column, values + s * width)
         first += count
     close_panel(smo.all_targets, panel)
 
@@ -419,6 +556,17 @@ cdef void subtract_computed(SmoRounds smo, const floating* changes, Part part) n
 cdef void subtract_cached(
     SmoRounds smo, floating** rows, const double* changes, Size count, Part part
 ) noexcept nogil:
-    cdef Size s, first = part.index * CHUNK, length = min(<Size>CHUNK, smo.count - first)
-    for s in range(count):
-        add_scaled(&smo.gradient[first], -changes[s], rows[s] + first, length)
+    """Four rows at a time are summed in their own precision, as in `subtract_computed`."""
+    cdef Size s = 0, t, first = part.index * CHUNK, length = min(<Size>CHUNK, smo.count - first)
+    cdef double* gradient = smo.gradient + first
+    cdef const floating* row[4]
+    cdef floating[4] change
+    while s + 4 <= count:
+        for t in range(4):
+            row[t], change[t] = rows[s + t] + first, <floating>changes[s + t]
+        for t in range(length):
+            gradient[t] -= (change[0] * row[0][t] + change[1] * row[1][t]
+                            + change[2] * row[2][t] + change[3] * row[3][t])
+        s += 4
+    for s in range(s, count):
+        add_scaled(gradient, -changes[s], rows[s] + first, length)
