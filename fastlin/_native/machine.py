@@ -15,9 +15,11 @@ class TooLargeError(MemoryError, ValueError):
     """The input is beyond what this machine's memory can hold."""
 
 
-def usable_cores() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(min(cores or 1, _cpu_quota()))
+def usable_cores(allowed: int = 0) -> int:
+    """`allowed` is the size of this thread's affinity mask, if the caller has it."""
+    if not allowed and hasattr(os, "sched_getaffinity"):
+        allowed = len(os.sched_getaffinity(0))
+    return int(min(allowed or os.cpu_count() or 1, _cpu_quota()))
 
 
 def require_memory(needed: float, job: str) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from fastlin._native import loops
 from fastlin._native.threads import serial_blas
 from fastlin.data.kernels import KernelMatrix
-from fastlin.data.matrices import Array, scores
+from fastlin.data.matrices import Array
 from fastlin.models.pairs import pair_classes
 from fastlin.solvers.kernel.batch import Batch
 from fastlin.solvers.kernel.formulations import CSvc
@@ -89,15 +89,14 @@ class OneVsOne:
             for pair, own in self.own_weights.items():
                 weights[pair] = own
             return weights, biases - weights @ centre  # far out, no other w would cancel
-        if not is_centred:
-            return None, biases
-        along_centre = loops.Matrix(scores(X, centre, 0.0, self.threads)[:, None])
-        return None, biases - self.pairs.sums_of_rows(along_centre, None)[:, 0]
+        if is_centred:
+            self.pairs.uncentre(X, centre)
+        return None, biases
 
     def _scale(self) -> float:
         centre = self.kernels.centre
         squared_size = self.kernels.squared_radius + float(centre.dot(centre))
-        return self.settings.C * float(self.weights.max()) * squared_size
+        return self.settings.C * self.weights.item(self.weights.argmax()) * squared_size
 
     def _workers(self, pairs: list[int]) -> int:
         """How many pairs to solve at once: a divisor of the threads, so that none is left over."""

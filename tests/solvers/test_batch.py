@@ -86,6 +86,17 @@ def test_outliers_that_blur_float32_do_not_blur_the_result(kernel, far):
     assert_optimal(SVC(kernel=kernel, gamma=0.2).fit(X, y), X, y, 1)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_conjugate_steps_stay_feasible_among_tied_and_repeated_rows(seed, one_by_one):
+    rng = np.random.default_rng(seed)
+    rows, C = rng.choice([30, 250, 900]), rng.choice([0.01, 1, 10])
+    X, y = rng.integers(3, size=(rows, rng.choice([1, 3, 8]))) * 1.0, np.arange(rows) % 3
+    X[:, 0] += y * (seed % 2)
+    svc = SVC(kernel="linear", C=C, tol=rng.choice([1e-3, 1e-7])).fit(X, y)
+    assert len(one_by_one) < 3
+    assert_optimal(svc, X, y, C)
+
+
 def test_a_given_kernel_is_solved_in_a_batch(one_by_one):
     X, y = UNEVEN
     K = np.exp(X @ X.T / 20)

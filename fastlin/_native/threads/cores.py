@@ -22,7 +22,7 @@ Cores = frozenset[int]
 
 def core_count() -> int:
     own = _own_cores()
-    return usable_cores() if _unbound(own) == own else _start_workers_unbound(own)
+    return usable_cores(len(own)) if _unbound(own) == own else _start_workers_unbound(own)
 
 
 def allowed_cores() -> Cores:

@@ -5,7 +5,6 @@ that are too large, or that plain SMO does not finish, are left for `DualSolver`
 """
 
 from math import inf
-from typing import Any
 
 from fastlin._native import loops
 from fastlin.data.kernel_costs import CALL_EFFORT
@@ -37,21 +36,23 @@ class Batch:
         is_linear = matrix.kind == loops.KernelKind.LINEAR
         # Plain SMO is not the best method for these, so another starts afresh if it takes long.
         self.restarts = is_linear or C == inf
-        self.suits_float32 = matrix.rounding[True] < tuning.BATCH_FLOAT32_ROUNDING and C < inf
-        keeps_w = (
-            is_linear and not matrix.compress and matrix.entry_cost < tuning.LINEAR_CACHED_COST
-        )
+        rounding = tuning.LINEAR_FLOAT32_ROUNDING if is_linear else tuning.FLOAT32_ROUNDING
+        self.suits_float32 = matrix.rounding[True] < rounding and C < inf
+        is_cheap = not matrix.compress and matrix.entry_cost < tuning.LINEAR_CACHED_COST
+        goes_through_w = is_linear and is_cheap
         most = min(tuning.CACHE_RESIDENT, (tuning.BATCH_WORK / matrix.entry_cost) ** 0.5)
-        most = tuning.LINEAR_BATCH_ROWS if keeps_w else most
+        most = tuning.LINEAR_BATCH_ROWS if goes_through_w else most
         self.count, self.largest, entries = pairs.sizes_up_to(int(most))
         work = entries * matrix.entry_cost + self.count * tuning.LEAST_PAIR_WORK
         self.workers = max(1, min(threads, self.count, int(work / tuning.BATCH_WORK_PER_THREAD)))
-        self.threads_each = threads // self.workers
+        self.threads_each = threads // self.workers if work > tuning.SHARED_PAIR * self.count else 1
         is_given = matrix.kind == loops.KernelKind.PRECOMPUTED
-        needs_cache = self.largest > tuning.WHOLE_PROBLEM and not (keeps_w or is_given)
+        needs_cache = self.largest > tuning.WHOLE_PROBLEM and not (goes_through_w or is_given)
         self.cache_bytes = cache_bytes / self.workers if needs_cache else 0.0
 
-    def solve(self, tol: float, monitor: Monitor, folds: Array | None, sigmoids: Any) -> None:
+    def solve(
+        self, tol: float, monitor: Monitor, folds: Array | None, sigmoids: Array | None
+    ) -> None:
         """With `folds`, one for each row of X, it also calibrates: `sigmoids` is pairs × 2."""
         rules = self._rules(tol, monitor.max_iter)
         solvers = [self._solver(rules) for _ in range(self.workers if self.count else 0)]
@@ -63,8 +64,8 @@ class Batch:
         matrix, rows, cache_bytes = self.matrix, self.largest, self.cache_bytes
         quick = None
         if rows > tuning.FLOAT64_ROWS and self.suits_float32:
-            quick = open_rounds(matrix, rows, True, cache_bytes, self.threads_each)
-            cache_bytes = 0.0
+            quick = open_rounds(matrix, rows, True, cache_bytes / 3, self.threads_each)
+            cache_bytes *= 2 / 3  # as many rows again, in float64
         exact = open_rounds(matrix, rows, False, cache_bytes, self.threads_each)
         return loops.SmallSvc(quick, exact, rules)
 
@@ -76,6 +77,7 @@ class Batch:
             "max_iter": inf if max_iter is None else max_iter,
             "effort": self._trial_effort() if self.restarts else CALL_EFFORT,
             "restarts": self.restarts,
+            "conjugates": self.restarts and self.C < inf,  # other kernels hardly zigzag
             "float64_rows": tuning.FLOAT64_ROWS,
             "float32_rounding": self.matrix.rounding[True],
             "float64_rounding": self.matrix.rounding[False],

@@ -9,7 +9,7 @@ WHOLE_PROBLEM = 300
 WORKING_SET_SIZES = ((2500, 512), (1000, 256), (0, 128))
 # Within that, a set has this many members for each that moved in the last round, and this many at
 # the least. With few support vectors, most of a large set would stand still.
-SET_GROWTH = 2.0
+SET_GROWTH = 3.0
 LEAST_SET = 64
 # A set is solved until its violation has shrunk by this factor, in at most this many pair updates
 # a member. More would be undone by the variables outside it; a whole problem has none.
@@ -90,11 +90,13 @@ SHORT_TRY_SCALE = 1e4
 BATCH_WORK = 5e7
 # Cycles that any pair takes, and that a batch needs for each thread to be worth waking.
 LEAST_PAIR_WORK = 1e4
-BATCH_WORK_PER_THREAD = 5e4
-# A batch tries float32 above this many rows, where it repays its set-up and check; and up to a
-# larger error than `FLOAT32_ROUNDING`, as going on in float64 costs it little.
+BATCH_WORK_PER_THREAD = 1e5
+# Threads that have no pair of their own help with one of more than this many cycles.
+SHARED_PAIR = 1e6
+# A batch tries float32 above this many rows, where it repays its set-up and its check. The linear
+# kernel tries it up to a larger error, as there going on in float64 costs little.
 FLOAT64_ROWS = 100
-BATCH_FLOAT32_ROUNDING = 1e-2
+LINEAR_FLOAT32_ROUNDING = 1e-2
 # Below this many cycles a value the linear kernel needs no cache: a round updates the gradient
 # through Δw, in one pass over the rows. A pair may then have this many.
 LINEAR_CACHED_COST = 30

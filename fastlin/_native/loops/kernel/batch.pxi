@@ -2,6 +2,7 @@
 # so no result depends on which thread that was, or on where a call ended.
 #
 # Uses kernel/small_svc.pxi: clock_seconds, Milestone, Progress, SmallSvc.
+# Uses kernel/platt.pxi: Sigmoid.
 # Uses kernel/pairs.pxi: ClassPairs.
 
 from libcpp.atomic cimport atomic

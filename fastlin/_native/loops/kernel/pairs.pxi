@@ -1,6 +1,6 @@
 # The pairs of classes of a one-vs-one SVM: their rows, and their results in arrays.
 #
-# Uses core/matrix.pxi: Matrix, row_add, row_of, unpack_row.
+# Uses core/matrix.pxi: Matrix, row_add, row_dot, row_of, unpack_row.
 # Uses kernel/small_svc.pxi: Progress.
 
 @cython.final
@@ -123,6 +123,16 @@ cdef class ClassPairs:
                     sizes[own] += 1
                     count += 1
         return support, n_support, self.coefficients.base.take(support, axis=1)
+
+    def uncentre(self, Matrix X, const double[::1] centre):
+        """Turns the linear kernel's biases, of w·(x − centre) + b, into those of w·x + b."""
+        cdef vector[double] along = vector[double](X.rows)
+        cdef Size pair, i
+        for i in self.in_order:
+            along[i] = row_dot(row_of(X, i), &centre[0])
+        for pair in range(self.count):
+            for i in range(self.size(pair)):
+                self.numbers[0, pair] -= self.coefficient(pair, i)[0] * along[self.row(pair, i)]
 
     def sums_of_rows(self, Matrix X, const double[::1] centre):
         """Σ βᵢ(xᵢ − centre) for each pair. `centre` may be None."""

@@ -1,6 +1,6 @@
 # A small C-SVC from start to finish, without Python: SMO's rounds, the check of float32 in float64,
-# and the held-out scores for calibration. It takes the plain road only. A problem that needs more
-# (shrinking, a ray search, the linear solvers, an error message) is left UNFINISHED.
+# and the held-out scores for calibration. A problem that needs more (a ray search, the linear
+# solvers, an error message, or just more time) is left UNFINISHED.
 #
 # Uses kernel/smo.pxi: gradient_range, GradientRange, multiplier, SmoRounds, subtract_sources,
 #     Variables.
@@ -20,7 +20,7 @@ cpdef enum Progress:
 # Explained where they are set, in solvers/kernel/batch.py.
 cdef struct SmallRules:
     double tol, fold_tol, max_iter, effort
-    bint restarts
+    bint restarts, conjugates
     Size float64_rows
     double float32_rounding, float64_rounding, error_bound, objective_error
     double usual_goal, lowest_goal
@@ -89,9 +89,10 @@ cdef class SmallSvc:
         self.quick = quick
         self.exact = exact
         self.rules = rules
-        exact.reserve_panels()
-        if quick is not None:
-            quick.reserve_panels()
+        cdef SmoRounds smo
+        for smo in (exact,) if quick is None else (exact, quick):
+            smo.reserve_panels()
+            smo.conjugates = rules.conjugates
         self.arrays = scratch(14, 8 * exact.most)
         self.problem = Variables(0, <int64_t*>self.array(0), self.array(1), self.array(2),
                                  self.array(3), self.array(4))

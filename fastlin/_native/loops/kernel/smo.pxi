@@ -8,6 +8,7 @@
 #     merge_sources, merged_values, open_panel, Panel, panel_width, Sources, Targets.
 # Uses kernel/cache.pxi: RowCache.
 # Uses kernel/smo_pairs.pxi: MAX_GROUPS, set_masks, update_pairs, WorkingSet.
+# Uses kernel/smo_conjugate.pxi: update_conjugate_pairs.
 
 cdef enum:
     LEAST_SET = 64  # leaves each of two groups a vector of candidates of both kinds
@@ -111,6 +112,7 @@ cdef class SmoRounds:
     cdef Thoroughness partial_set, whole_set
     cdef double growth, entry_cost, violation
     cdef bint gathers, has_whole_matrix
+    cdef bint conjugates  # only for one group with finite bounds
     cdef int threads
     cdef Sources sources
     cdef Targets all_targets, member_targets
@@ -150,7 +152,7 @@ cdef class SmoRounds:
     cdef void allocate_working_set(self, Size members) except *:
         cdef Size step = set_step(members)
         self.K = scratch(1, members * step * self.kernel.item)
-        self.arrays = scratch(7, 8 * MAX_GROUPS * step)
+        self.arrays = scratch(8, 8 * MAX_GROUPS * step)
         self.work.K = self.K.at(0)
         self.work.beta = <double*>self.arrays.at(0)
         self.work.lower = <double*>self.arrays.at(1)
@@ -159,6 +161,7 @@ cdef class SmoRounds:
         self.work.diagonal = self.arrays.at(4)
         self.work.rise_masks = self.arrays.at(5)
         self.work.fall_masks = self.arrays.at(6)
+        self.work.Kp = self.arrays.at(7)
 
     def attach(self, const int64_t[::1] rows, double[::1] beta, double[::1] gradient, starts):
         """Takes up a problem. Group g is its variables from starts[g] to starts[g + 1]."""
@@ -169,6 +172,7 @@ cdef class SmoRounds:
             raise ValueError(f"There is room for 1 to {self.most} variables, not {count}.")
         self.attached = rows, beta, gradient
         self.aim_at(Variables(count, <int64_t*>&rows[0], &beta[0], &gradient[0], NULL, NULL))
+        self.capacity = self.room_for_members()  # a large problem begins with many violators
         self.work.groups = len(starts) - 1
         for group in range(len(starts)):
             self.starts[group] = starts[group]
@@ -357,8 +361,8 @@ cdef inline Size set_step(Size members) noexcept nogil:
 
 cdef double solve_round(SmoRounds smo, double tolerance, double effort, floating* g) noexcept nogil:
     """Spends no more than `effort` cycles on pair updates. Returns about how many it all took."""
-    cdef Size s, steps, size = smo.work.size, moved = 0, computed = 0
-    cdef double reduction, update_cost = 100 + 8 * size // lanes(g)
+    cdef Size s, steps, updates, size = smo.work.size, moved = 0, computed = 0
+    cdef double reduction, update_cost = (250 if smo.conjugates else 150) + 8 * size // lanes(g)
     if not smo.has_whole_matrix:
         computed = fill_kernel_matrix(smo, <floating*>smo.work.K)
         smo.has_whole_matrix = smo.is_whole()
@@ -367,7 +371,10 @@ cdef double solve_round(SmoRounds smo, double tolerance, double effort, floating
     # Variables outside the set may undo some of its progress, so it goes further than it must.
     tolerance = max(tolerance * (0.9 if smo.is_whole() else 0.5), reduction * smo.violation)
     cdef Size limit = <Size>min(<double>steps * size, 1 + effort / update_cost)
-    cdef Size updates = update_pairs(&smo.work, tolerance, limit, g)
+    if smo.conjugates:
+        updates = update_conjugate_pairs(&smo.work, tolerance, limit, g)
+    else:
+        updates = update_pairs(&smo.work, tolerance, limit, g)
     smo.updates += updates
     for s in range(size):
         moved += smo.work.beta[s] != smo.beta[smo.members[s]]

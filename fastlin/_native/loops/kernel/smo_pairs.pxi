@@ -21,6 +21,7 @@ cdef struct WorkingSet:
     void* K  # size × step
     void* g
     void* diagonal
+    void* Kp  # for conjugate directions p
     # Groups × step. A mask is 0 where β is in the group and can move that way, and else infinite.
     void* rise_masks
     void* fall_masks
@@ -38,15 +39,22 @@ cdef inline void set_masks(
 
 
 cdef inline Size update_and_choose_first(
-    floating* g, floating step, const floating* Ki, const floating* Kj, const floating* rise_mask,
-    Size size, floating* highest,
+    floating* g, floating step, const floating* Ki, const floating* Kj, floating* Kp,
+    floating gamma, const floating* rise_mask, Size size, floating* highest,
 ) noexcept nogil:
-    """Applies the last step, g −= step (Kᵢ − Kⱼ). Returns argmax g over the β that can rise."""
+    """Applies the last step, g −= step (Kᵢ − Kⱼ). Returns argmax g over the β that can rise.
+
+    Unless `Kp` is NULL, it becomes Kᵢ − Kⱼ + γ Kp, and the step is along that.
+    """
     cdef vec[floating] best = splat(<floating>-INFINITY), places = splat(<floating>0), x
     cdef vec[floating] place = count_from(<floating>0)
     cdef Size t = 0
     while t < size:
-        x = load(g + t) - splat(step) * (load(Ki + t) - load(Kj + t))
+        x = load(Ki + t) - load(Kj + t)
+        if Kp:
+            x = x + splat(gamma) * load(Kp + t)
+            store(Kp + t, x)
+        x = load(g + t) - splat(step) * x
         store(g + t, x)
         x = x - load(rise_mask + t)
         places = select(x > best, place, places)
@@ -99,7 +107,8 @@ cdef Size update_pairs(WorkingSet* work, double tolerance, Size limit, floating*
         rise_mask = <floating*>work.rise_masks + group * work.step
         fall_mask = <floating*>work.fall_masks + group * work.step
         group = group + 1 if group + 1 < work.groups else 0
-        i = update_and_choose_first(g, <floating>step, Ki, Kj, rise_mask, work.size, &gi)
+        i = update_and_choose_first(g, <floating>step, Ki, Kj, <floating*>NULL, <floating>0,
+                                    rise_mask, work.size, &gi)
         Ki = K + i * work.step
         j = choose_second(g, gi, Ki, <floating>diagonal[i], diagonal, fall_mask, work.size,
                           tolerance)
