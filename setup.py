@@ -14,7 +14,7 @@ from setuptools import Extension, setup
 NATIVE = Path("fastlin/_native")
 SANITIZE = os.environ.get("FASTLIN_SANITIZE", "")
 
-PLAIN = ("loops_baseline", "thread_pool", "processor", "cholesky", "active_set", "svmlight")
+PLAIN = ("loops_baseline", "thread_pool", "processor", "cholesky", "svmlight")
 MODULES: dict[str, list[str]] = {name: [] for name in PLAIN}
 if platform.machine().lower() in ("x86_64", "amd64"):
     MODULES = {

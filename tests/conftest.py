@@ -2,6 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from fastlin.solvers.tuning import linear as tuning
+
 
 @pytest.fixture(scope="session")
 def shared():
@@ -10,3 +12,9 @@ def shared():
     if not (folder / "data").is_dir():
         pytest.skip("needs the data sets in ../shared")
     return folder
+
+
+@pytest.fixture
+def adaptive(monkeypatch):
+    """Sends small linear problems to the solvers that large ones get."""
+    monkeypatch.setattr(tuning, "SMALL_STEP_COST", {})

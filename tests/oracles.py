@@ -1,12 +1,13 @@
 """Slow, plain float64 solvers and random problems that share nothing with fastlin."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import sparse, special
 from scipy.sparse.linalg import splu
 from sklearn.metrics.pairwise import pairwise_kernels
+from threadpoolctl import threadpool_limits
 
 
 def dense(X):
@@ -163,6 +164,7 @@ class Linear:
         return self.value(self.solution)
 
     @cached_property
+    @threadpool_limits.wrap(1, "blas")  # whose barriers crawl on a busy machine
     def solution(self):
         theta = np.zeros((self.Y.shape[1], self.A.shape[1]))
         kinks = self.Y.size * (self.loss == "hinge") + theta.size * (self.l1_ratio > 0)
@@ -202,8 +204,13 @@ class Linear:
         """Columns of zeros are left out: they stay at zero."""
         A, k, is_dense = self.used_columns, len(gradient), isinstance(self.A, np.ndarray)
 
+        @cache
         def block(c, d):
-            h = local[:, c] * (c == d)
+            if c > d:
+                return block(d, c)
+            if c != d and not self.softmax:
+                return 0 * block(c, c)
+            h = local[:, c]
             if self.softmax:
                 rest = np.delete(local, c, axis=1).sum(axis=1)
                 h = local[:, c] * (rest if c == d else -local[:, d])

@@ -185,7 +185,27 @@ class HingeRows:
     ) -> tuple[_Array, _Array, float, float, float, float]: ...
 
 def symmetric(upper: _Array) -> _Array: ...
-def sweep_gram(H: _Array, slopes: _Array, x: _Array, l1: _Array, sweeps: int) -> float: ...
+def solve_lasso(H: _Array, slopes: _Array, x: _Array, l1: _Array, work: float) -> bool: ...
+
+class SmallDesign:
+    far_means: _Array
+    remoteness: float
+    sound: bool
+    def __init__(self, X: Matrix, losses: RowLosses, variables: int, centres: bool) -> None: ...
+
+class SmallBatch:
+    theta: _Array
+    scores: _Array
+    slopes: _Array
+    gradient: _Array
+    values: _Array
+    problems: int
+    def __init__(
+        self, A: SmallDesign, rows: RowLosses, l2: _Array, l1: _Array, theta: _Array
+    ) -> None: ...
+    def solve(
+        self, first: int, last: int, tol: float, settled: float, most_steps: float, threads: int
+    ) -> tuple[float, int, bool]: ...
 
 class ColumnStore:
     def __init__(self, X: Matrix, centre: _Array, threads: int) -> None: ...

@@ -55,7 +55,7 @@ class Centring:
         return float((weights @ np.abs(self.far_means)).max()) * 2.0**-53
 
     def _shifted(self, theta: Array, sign: int) -> Array:
-        if not self.applies:
+        if not self.applies or self.remoteness <= 1:
             return theta
         theta = theta.copy("K")
         theta[:, -1] += sign * (theta[:, :-1] @ self.far_means)

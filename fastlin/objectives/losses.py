@@ -75,8 +75,8 @@ class Loss(ABC):
 def _sides(data: Rows) -> tuple[Array, Array]:
     """The weight of the positive and of the negative rows of each output."""
     positives = data.class_totals[-data.outputs :]
-    boosts = 1.0 if data.boosts is None else data.boosts
-    return positives * boosts, data.class_totals.sum() - positives
+    negatives = data.class_totals[:1] if data.outputs == 1 else data.class_totals.sum() - positives
+    return positives if data.boosts is None else positives * data.boosts, negatives
 
 
 class Logistic(Loss):
@@ -90,7 +90,7 @@ class Logistic(Loss):
 
     def null_scores(self, data: Rows) -> Array:
         positives, negatives = _sides(data)
-        return np.log(positives) - np.log(negatives)
+        return np.log(positives / negatives)
 
     def hessians(self, slopes: Array, weights: Array) -> RowHessians:
         alpha = np.abs(slopes)

@@ -69,7 +69,7 @@ class Objective:
         losses = loops.RowLosses(
             problem.loss.name, data.outputs, classes, totals, None, data.boosts, None
         )
-        return losses.at(np.repeat(problem.null_intercepts()[:, None], len(totals), axis=1))[0]
+        return losses.at(problem.null_intercepts[:, None].repeat(len(totals), axis=1))[0]
 
     def loss_gradient(self, point: Point) -> Array:
         return point.gradient - self.problem.penalty.l2 * point.theta

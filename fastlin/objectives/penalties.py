@@ -46,7 +46,7 @@ class Penalty:
 
     @cached_property
     def has_l1(self) -> bool:
-        return bool(self.l1.any())
+        return bool(np.count_nonzero(self.l1))
 
     @cached_property
     def free(self) -> Array:

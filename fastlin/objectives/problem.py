@@ -42,7 +42,8 @@ class Problem(Generic[Data]):
 
     @cached_property
     def free_features(self) -> bool:
-        return bool(self.penalty.free[: self.data.shape.columns].any())
+        n, penalty = self.data.shape.columns, self.penalty
+        return np.count_nonzero(penalty.l2[:n]) < n and bool(np.count_nonzero(penalty.free[:n]))
 
     @property
     def may_diverge(self) -> bool:
@@ -71,6 +72,7 @@ class Problem(Generic[Data]):
         """The matrix that takes centred θ to the scores of these rows."""
         return Design(rows.X, self.centring, self.intercept, self.data.threads)
 
+    @cached_property
     def null_intercepts(self) -> Array:
         """Those of the model with no weights: the best there are, if they are free."""
         if self.free_intercept:
@@ -80,5 +82,5 @@ class Problem(Generic[Data]):
     def null_model(self) -> Array:
         theta = np.zeros(self.theta_shape)
         if self.intercept:
-            theta[:, -1] = self.null_intercepts()
+            theta[:, -1] = self.null_intercepts
         return theta

@@ -98,12 +98,13 @@ class Monitor:
     def conclude(self, objective: float, gap: float) -> None:
         """Ends the history at the result. The bound that it proves serves all earlier lines too,
         in place of their estimates."""
-        bound, last = objective * (1 - gap), self._records.pop()
+        bound = objective * (1 - gap)
+        del self._records[-1:]
         self._records[:] = [
             (iteration, seconds, value, max(1 - bound / value, gap) if value > 0 else gap)
             for iteration, seconds, value, _ in self._records
         ]
-        self._records.append((last[0], perf_counter() - self._start, objective, gap))
+        self._records.append((self.iterations, perf_counter() - self._start, objective, gap))
 
     def halt(self, default_max_iter: float = np.inf) -> Stop | None:
         """The budget that has run out, if any."""

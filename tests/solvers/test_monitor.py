@@ -22,6 +22,11 @@ SOLVERS = {
     "one against the rest": (LinearSVC(loss="hinge"), THREE),
     "lasso on a Gram matrix": (LogisticRegression(l1_ratio=1), TALL),
     "lasso on columns": (LogisticRegression(l1_ratio=1, C=10), WIDE),
+    "small Newton": (LogisticRegression(), THREE),
+    "small proximal Newton": (LogisticRegression(l1_ratio=1), TALL),
+    "small interior point": (LinearSVC(loss="hinge"), THREE),
+    "small linear kernel": (SVC(kernel="linear"), TALL),
+    "small cross-validation": (LogisticRegressionCV(Cs=[1, 10], cv=2), TALL),
     "SMO": (SVC(), TALL),
     "one against one": (SVC(), THREE),
     "linear kernel": (SVC(kernel="linear"), TALL),
@@ -31,6 +36,8 @@ SOLVERS = {
 
 @pytest.fixture(params=SOLVERS)
 def job(request):
+    if not request.param.startswith("small"):
+        request.getfixturevalue("adaptive")
     estimator, (X, y) = SOLVERS[request.param]
     return clone(estimator), X, y
 

@@ -32,7 +32,9 @@ def fit_and_check(fit, problem, tol):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_random_raw_tables(seed):
+def test_random_raw_tables(seed, request):
+    if seed % 2:
+        request.getfixturevalue("adaptive")
     case = raw_case(seed)
     print(case.recipe)
     for max_iter in (1, 3, 7):
@@ -45,7 +47,9 @@ def test_random_raw_tables(seed):
 
 
 @pytest.mark.parametrize("seed", range(1000, 1030))
-def test_a_warm_start_is_never_made_worse(seed):
+def test_a_warm_start_is_never_made_worse(seed, request):
+    if seed % 2:
+        request.getfixturevalue("adaptive")
     case = raw_case(seed, most_rows=3000)
     C = case.problem.C
     before = case.problem.objective(case.fit(C=0.9 * C, warm_start=True))

@@ -42,6 +42,13 @@ include "linear/dual_descent.pxi"
 include "linear/hinge.pxi"
 include "linear/column_store.pxi"
 include "linear/lasso.pxi"
+include "linear/active_set.pxi"
+
+include "linear/small/design.pxi"
+include "linear/small/solver.pxi"
+include "linear/small/newton.pxi"
+include "linear/small/interior_point.pxi"
+include "linear/small/batch.pxi"
 
 include "kernel/spread.pxi"
 include "kernel/kernels.pxi"

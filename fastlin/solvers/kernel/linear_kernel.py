@@ -18,6 +18,7 @@ from fastlin.solvers.kernel.formulations import CSvc
 from fastlin.solvers.kernel.smo import Smo
 from fastlin.solvers.linear.choose import solvers_for
 from fastlin.solvers.linear.driver import Driver
+from fastlin.solvers.linear.small import is_small, small_solver
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 
 
@@ -95,7 +96,8 @@ def _ever_closer(
     problem: Problem[Examples], gap: float, monitor: Monitor
 ) -> Iterator[tuple[Array, Array, Outcome]]:
     """α and θ, at smaller and smaller gaps."""
-    driver = Driver(Objective(problem), solvers_for(problem), None, monitor)
+    solvers = [small_solver] if is_small(problem) else []
+    driver = Driver(Objective(problem), [*solvers, *solvers_for(problem)], None, monitor)
     while True:
         ended = driver.run(gap)
         slopes = np.zeros(problem.data.X.rows) if driver.dual is None else driver.dual.slopes[0]

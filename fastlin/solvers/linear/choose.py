@@ -18,6 +18,7 @@ from fastlin.solvers.linear.lagrangian.multipliers import Lagrangian
 from fastlin.solvers.linear.proximal.continuation import Continuation
 from fastlin.solvers.linear.proximal.newton import ProximalNewton
 from fastlin.solvers.linear.quasi_newton import QuasiNewton
+from fastlin.solvers.linear.small import is_small, small_solver
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.tuning import linear as tuning
 
@@ -28,6 +29,12 @@ def solve(
     problem: Problem, start: Array | None, tol: float, monitor: Monitor
 ) -> tuple[Array, Outcome]:
     """θ within `tol` of the optimum, or as near as the monitor's budget allows."""
+    if is_small(problem):
+        driver = Driver(Objective(problem), [small_solver], start, monitor)
+        outcome = driver.run(tol)
+        if not driver.exhausted:
+            return driver.theta, outcome
+        start = driver.theta
     separable = problem.loss.splits and problem.data.outputs > 1
     if separable and isinstance(problem.data, Examples) and not _suits_newton(problem):
         return _solve_each_output(problem, solvers_for, start, tol, monitor)

@@ -11,6 +11,7 @@ from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear import choose
 from fastlin.solvers.linear.driver import Driver
 from fastlin.solvers.linear.quasi_newton import QuasiNewton
+from fastlin.solvers.linear.small import is_small
 from fastlin.solvers.monitor import Monitor, Outcome
 
 
@@ -28,7 +29,7 @@ class PathSolver:
     ) -> tuple[Array, Outcome]:
         last = self._solutions.get(fold, self._solutions.get(0))
         start = last if last is not None and last.shape == problem.theta_shape else None
-        if problem.penalty.has_l1 or problem.free_features:
+        if problem.penalty.has_l1 or problem.free_features or is_small(problem):
             theta, outcome = choose.solve(problem, start, self.tol, monitor)
         elif choose.is_wide(problem):  # coordinate descent gains little from a start
             return choose.solve(problem, None, self.tol, monitor)

@@ -94,8 +94,6 @@ class QuasiNewton:
             self._aim()
         self.steps += 1
         self.last_estimate, last_decrement = self.estimate, self.decrement * (step == 1)
-        if self.hessian.is_trivial:
-            self._refresh()
         self._aim()
         if self.estimate <= 30 * tol:  # damping would hide what is left
             self.hessian.sampling.damping = 0.0
@@ -145,7 +143,7 @@ class QuasiNewton:
         step, self.point = search(objective, before, direction, self.decrement, thorough=thorough)
         self.age += objective.passes - passes
         self.hessian.sampling.adapt(step, step * 2 * self.error)
-        if not step or self.hessian.is_trivial:
+        if not step:
             return step
         self.secants.add(direction, step, before.gradient, self.point.gradient)
         if not self.hessian.is_true:  # sᵀy / yᵀH⁻¹y

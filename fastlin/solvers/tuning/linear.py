@@ -19,6 +19,14 @@ FUTILE_PROOFS = 6  # in a row, without progress: the solver has done what it can
 SETTLED = 6.0  # times √tol: how far a Newton step may still move a score, as of a rare level
 SETTLING_GAP = 1e-5  # times tol: no estimate is pushed below this for the sake of settling
 
+# Small problems.
+
+# The dearest exact step, by loss, that still beats the adaptive solvers with their sampled rows.
+SMALL_STEP_COST = {"logistic": 1.5e6, "softmax": 2.5e6, "squared_hinge": 1e6, "hinge": 4e6}
+INTERIOR_POINT_ROWS = 400  # beyond which its steps grow in number, and the Lagrangian's do not
+SMALL_THREAD_COST = 3e4  # of a step for all outputs, from which they are shared among threads
+SMALL_CALL_COST = 1e7  # of a step for the outputs in one call, between checks for Ctrl-C
+
 # Correcting a dual point.
 
 CORRECTION_ROUNDS = 6  # each makes up for rounding, and for the rows that the last had to hold

@@ -1,17 +1,11 @@
 # Coordinate descent on  g·(x − x₀) + ½ (x − x₀)ᵀ H (x − x₀) + Σ l1ⱼ |xⱼ|,  the model that one
-# proximal Newton step minimises. H is either a matrix, or implicit in columns of the data. See
+# proximal Newton step minimises. H is implicit in columns of the data. See
 # Friedman, Hastie and Tibshirani, "Regularization paths for generalized linear models via
 # coordinate descent", 2010.
 #
 # Uses linear/losses.pxi: probability.
 # Uses linear/penalties.pxi: soft_threshold.
 # Uses linear/column_store.pxi: ColumnStore, Entry.
-
-cdef inline double best_coordinate(
-    double x, double slope, double curvature, double l1
-) noexcept nogil:
-    return soft_threshold(x - slope / curvature, l1 / curvature)
-
 
 def symmetric(const floating[:, ::1] upper):
     """The whole float64 matrix, from its upper triangle."""
@@ -23,25 +17,6 @@ def symmetric(const floating[:, ::1] upper):
             for i in range(first, min(first + 16, j + 1)):
                 out[i, j] = out[j, i] = upper[i, j]
     return result
-
-
-def sweep_gram(
-    const double[:, ::1] H, double[::1] slopes, double[::1] x, const double[::1] l1, int sweeps
-):
-    """Updates x and the smooth part's `slopes` in place. Returns the last sweep's gain."""
-    cdef Size j, size = x.shape[0]
-    cdef double change, gain = 0
-    cdef int _
-    with nogil:
-        for _ in range(sweeps):
-            gain = 0
-            for j in range(size):
-                change = best_coordinate(x[j], slopes[j], H[j, j], l1[j]) - x[j]
-                if change != 0:
-                    x[j] += change
-                    add_scaled(&slopes[0], change, &H[j, 0], size)
-                    gain += H[j, j] * change * change / 2
-    return gain
 
 
 @cython.final

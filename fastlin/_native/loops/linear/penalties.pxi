@@ -6,6 +6,13 @@ cdef inline double soft_threshold(double x, double threshold) noexcept nogil:
     return x - threshold if x > threshold else (x + threshold if x < -threshold else 0)
 
 
+cdef inline double best_coordinate(
+    double x, double slope, double curvature, double l1
+) noexcept nogil:
+    """The proximal map: where a parabola through x, plus l1 |x|, is lowest."""
+    return soft_threshold(x - slope / curvature, l1 / curvature)
+
+
 def penalty_value(const double[:, :] theta, const double[::1] l2, const double[::1] l1):
     cdef Size c, j
     cdef double squares, sizes, summed = 0

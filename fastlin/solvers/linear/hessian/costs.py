@@ -56,6 +56,17 @@ def cholesky_cost(order: float) -> float:
     return order**2 * (order * tuning.MULTIPLY_ADD / 2 + 4)
 
 
+def exact_step_cost(problem: Problem) -> float:
+    """Of a compiled Newton step on a dense float64 copy, for one output or for the softmax."""
+    rows, (k, size) = problem.data.shape.rows, problem.theta_shape
+    coupled = 1 if problem.loss.splits else k
+    grams = max(coupled * (coupled - 1) / 2, 1)
+    per_row = (
+        grams * size * (size + 8) * 1.5 * tuning.MULTIPLY_ADD + coupled * 3 * tuning.SCORE_COST
+    )
+    return rows * per_row + 2 * cholesky_cost(coupled * size)
+
+
 def memory_allowance(problem: Problem) -> float:
     """Bytes that a solver may spend on going faster."""
     in_memory = isinstance(problem.data, Examples)

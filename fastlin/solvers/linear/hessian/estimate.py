@@ -73,11 +73,7 @@ class Hessian:
         self.option = self.options[0]
         self.upgrade(tuning.AFFORDABLE_PASSES)
         self.problem = problem
-        # On tiny problems the exact Hessian costs less than deciding whether to make it.
-        cost = self.option.passes * costs.pass_cost(problem.data.shape, problem.data.outputs)
-        every_row = problem.data.shape.rows <= self.option.rows
-        self.is_trivial = self.is_true and every_row and cost < 1.5 * tuning.CALL_COST
-        self.sampling = Sampling(problem.seed, cold and not self.is_trivial)
+        self.sampling = Sampling(problem.seed, cold)
         k, size = problem.theta_shape
         self.single = size * (1 if problem.loss.splits else k) > tuning.SINGLE_VARIABLES
         self.inverse: Inverse | None = None

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.linalg.blas import dger
 
 from fastlin._native import cholesky, loops
-from fastlin._native.active_set import ActiveSet
 from fastlin.data.matrices import Array
 from fastlin.objectives.objective import Objective, Point
 from fastlin.objectives.problem import Problem
@@ -79,10 +78,7 @@ class GramModel:
         )
         x = start.copy()
         for _ in range(tuning.ACTIVE_SET_RUNS):
-            # Sweeps find most of the support, and the active-set method the rest and the values.
-            loops.sweep_gram(hessian, slopes, x, l1, 6)
-            changes = tuning.ACTIVE_SET_WORK / (np.count_nonzero(x) ** 2 + 1e3)
-            exact = ActiveSet(hessian, slopes, x, l1).run(10 + changes)
+            exact = loops.solve_lasso(hessian, slopes, x, l1, tuning.ACTIVE_SET_WORK)
             if exact or self.sampling.damped or monitor.out_of_time():
                 break
         step = x - start

@@ -1,0 +1,111 @@
+# The outputs of a small problem, solved side by side with their results in arrays.
+#
+# Uses core/matrix.pxi: Matrix.
+# Uses linear/losses.pxi: HINGE, SOFTMAX_LOSS.
+# Uses linear/row_losses.pxi: RowLosses.
+# Uses linear/small/design.pxi: SmallDesign.
+# Uses linear/small/solver.pxi: SMALL_STEPS, SmallSolver.
+# Uses linear/small/newton.pxi: SmallNewton.
+# Uses linear/small/interior_point.pxi: SmallHinge.
+
+@cython.final
+cdef class SmallBatch:
+    """One problem for each output, or one in all for the softmax.
+
+    `theta` holds the start, for the centred design, and then the result. Beside it are its
+    `scores`, the `slopes` of a dual point with their `gradient`, and each problem's objective after
+    each step, in `values`. The rows of no weight get scores of zero.
+    """
+
+    cdef readonly object theta, scores, slopes, gradient, values
+    cdef readonly Size problems
+    cdef double[:, ::1] theta_view, scores_view, slopes_view, gradient_view, values_view
+    cdef vector[int] steps
+    cdef vector[double] losses
+    cdef SmallDesign A
+    cdef RowLosses rows
+    cdef object l2, l1
+    cdef list solvers  # one for each thread
+    cdef vector[void*] solver_of
+
+    def __init__(self, SmallDesign A, RowLosses rows, l2, l1, theta):
+        if not theta.shape == (rows.k, A.variables) == (rows.k, len(l2)) == (rows.k, len(l1)):
+            raise ValueError("The start and the penalty do not match the design.")
+        self.A, self.rows, self.l2, self.l1, self.solvers = A, rows, l2, l1, []
+        self.problems = 1 if rows.loss == SOFTMAX_LOSS else rows.k
+        self.theta_view = self.theta = theta
+        self.scores_view = self.scores = np.zeros((rows.k, rows.targets.shape[0]))
+        self.slopes_view = self.slopes = np.zeros((rows.k, rows.targets.shape[0]))
+        self.gradient_view = self.gradient = np.zeros(theta.shape)
+        self.values_view = self.values = np.empty((self.problems, SMALL_STEPS))
+        self.steps.resize(self.problems)
+        self.losses.resize(self.problems)
+
+    def solve(self, Size first, Size last, double tol, double settled, double most_steps,
+              int threads):
+        """Solves some of the problems. Returns their loss, the most steps that any took, and
+        whether all have a dual point that should prove `tol`."""
+        cdef SmallSolver solver
+        cdef Size problem
+        cdef int steps = <int>min(most_steps, <double>SMALL_STEPS)
+        last = min(last, self.problems)
+        threads = min(threads, last - first)
+        while len(self.solvers) < threads:
+            self.solvers.append(self.new_solver())
+            self.solver_of.push_back(<void*>self.solvers[len(self.solvers) - 1])
+        for solver in self.solvers:
+            solver.tol, solver.settled = tol, settled
+        with nogil:
+            parallel_for(last - first, threads, SmallBatch.solve_one, self, first, steps)
+        loss, steps, proved = 0.0, 0, True
+        for problem in range(first, last):
+            loss += self.losses[problem]
+            proved &= self.steps[problem] >= 0
+            steps = max(steps, self.steps[problem], -1 - self.steps[problem])
+        return loss, steps, proved
+
+    cdef SmallSolver new_solver(self):
+        cdef Size k = self.rows.k // self.problems, step = self.A.step
+        arguments = self.A, self.rows.loss, k, self.l2, self.l1, self.rows.weighted
+        cdef SmallNewton newton
+        cdef SmallHinge hinge
+        if self.rows.loss != HINGE:
+            newton = SmallNewton(*arguments)
+            newton.curvature = newton.new(newton.cells + newton.size)
+            return newton
+        hinge = SmallHinge(*arguments)
+        hinge.y, hinge.alpha, hinge.nu = hinge.new(step), hinge.new(step), hinge.new(step)
+        hinge.t, hinge.xi = hinge.new(step), hinge.new(step)
+        hinge.goal_t, hinge.goal_xi = hinge.new(step), hinge.new(step)
+        return hinge
+
+    cdef void solve_one(self, Size first, int most_steps, Part part) noexcept nogil:
+        solve_small(self, <SmallSolver>self.solver_of[part.thread], first + part.index, most_steps)
+
+
+cdef void solve_small(
+    SmallBatch batch, SmallSolver solver, Size problem, int most_steps
+) noexcept nogil:
+    cdef Size c, i, at, row, size = solver.size
+    cdef double* values = &batch.values_view[problem, 0]
+    solver.positive = problem if batch.rows.k > 1 else 1
+    solver.boost = batch.rows.boosts[problem]
+    memcpy(solver.theta, &batch.theta_view[problem, 0], 8 * size)
+    cdef int steps = solver.solve(most_steps, values)
+    cdef bint proved = steps >= 0
+    batch.steps[problem] = steps
+    steps = max(steps, -1 - steps)
+    # The scores have been kept up step by step, so the proof gets them anew.
+    batch.A.times(solver.theta, solver.k, solver.scores)
+    memcpy(solver.moves, solver.scores, 8 * solver.cells)
+    batch.losses[problem] = solver.apply_loss(solver.moves, solver.spare)
+    fill(values + steps, SMALL_STEPS - steps, batch.losses[problem] + solver.penalty(0))
+    memcpy(&batch.theta_view[problem, 0], solver.theta, 8 * size)
+    memcpy(&batch.gradient_view[problem, 0], solver.summed if proved else solver.gradient, 8 * size)
+    for c in range(solver.k):
+        for i in range(batch.A.rows):
+            at, row = c * batch.A.step + i, batch.A.kept[i]
+            batch.scores_view[problem + c, row] = solver.scores[at]
+            batch.slopes_view[problem + c, row] = solver.slopes[at] + (
+                solver.change[at] if proved else 0
+            )

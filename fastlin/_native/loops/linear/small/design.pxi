@@ -1,0 +1,105 @@
+# A small design matrix, copied once: centred, in float64, and a line for each variable, so that
+# vectors run along the rows however few the features are. Rows of no weight are left out.
+#
+# Uses core/tiles.pxi: combine, dots.
+# Uses core/matrix.pxi: gather_rows, Matrix.
+# Uses linear/row_losses.pxi: RowLosses.
+
+cdef enum:
+    SMALL_CHUNK = 256  # rows at a time in a Gram matrix, so that they stay in cache
+
+
+@cython.final
+cdef class SmallDesign:
+    """`far_means` and `remoteness` are as `Centring` has them. It is `sound` if X is finite."""
+
+    cdef readonly object far_means
+    cdef readonly double remoteness
+    cdef readonly bint sound
+    cdef Size rows, length, step, variables  # `length` is `rows` padded; lines are `step` apart
+    cdef int64_t* kept  # each row's place in X
+    cdef double* lines
+    cdef double* targets
+    cdef double* weights
+    cdef Scratch room
+
+    def __init__(self, Matrix X, RowLosses losses, Size variables, bint centres):
+        cdef Size i, count, n = X.columns
+        cdef int64_t row
+        self.variables, self.step = variables, padded(X.rows) | 8
+        self.room = scratch(1, 8 * ((variables + 3) * self.step + (PAD + 1) * n))
+        self.kept, self.targets = <int64_t*>self.room.at(0), <double*>self.room.at(0) + self.step
+        self.weights, self.lines = self.targets + self.step, self.targets + 2 * self.step
+        for i in range(X.rows):
+            self.kept[self.rows], self.targets[self.rows] = i, losses.targets[i]
+            self.weights[self.rows] = losses.weights[i] if losses.weighted else 1
+            self.rows += self.weights[self.rows] > 0
+        self.length = padded(self.rows)
+        for i in range(-2, variables):
+            fill(self.lines + i * self.step + self.rows, self.length - self.rows, 0)
+        if variables > n:
+            fill(self.line(n), self.rows, 1)
+        self.far_means = np.zeros(n)
+        cdef double[::1] means = self.far_means
+        cdef double* block = self.line(variables)
+        for i in range(0, self.rows, 16):
+            count = min(<Size>PAD, self.rows - i)
+            gather_rows(X, self.kept + i, count, &means[0], NULL, block, n)
+            transpose(block, n, self.lines + i, self.step, count, n)
+        self.sound = True
+        for row in range(X.rows if self.rows < X.rows else 0):
+            if not losses.weights[row] > 0:
+                gather_rows(X, &row, 1, &means[0], NULL, block, n)
+                self.sound &= dot(block, block, n) < 1e100
+        for i in range(n):
+            means[i] = self.measure(self.line(i), centres)
+
+    cdef double measure(self, double* line, bint centres) noexcept:
+        """Returns the mean if it is far, and then subtracts it if `centres`."""
+        cdef Size i
+        cdef double mean = sum_of(line, self.rows) / self.rows
+        cdef double square = dot(line, line, self.rows) / self.rows
+        self.sound &= square < 1e100
+        if not 2 * mean * mean > square:
+            return 0
+        if centres:
+            for i in range(self.rows):
+                line[i] -= mean
+            square = dot(line, line, self.rows) / self.rows + mean * mean
+        self.remoteness = max(self.remoteness, mean**2 / max(square - mean**2, 1e-16 * square))
+        return mean
+
+    cdef inline double* line(self, Size variable) noexcept nogil:
+        return self.lines + variable * self.step
+
+    cdef void times(self, const double* theta, Size k, double* scores) noexcept nogil:
+        fill(scores, k * self.step, 0)
+        combine(scores, self.step, theta, self.variables, 1, self.lines, self.step, k,
+                self.variables, self.length)
+
+    cdef void add_transposed_times(
+        self, const double* slopes, Size k, double* gradient
+    ) noexcept nogil:
+        dots(gradient, self.variables, slopes, self.step, self.lines, self.step, k, self.length,
+             self.variables)
+
+    cdef void gram(self, const double* factors, double* G, Size step, double* spare) noexcept nogil:
+        """G = Σ factorᵢ aᵢaᵢᵀ, with its lines `step` apart. `spare` holds four chunks."""
+        cdef Size i, j, line, count, height, first = 0, size = self.variables
+        cdef const double* a
+        for j in range(size):
+            fill(G + j * step, size, 0)
+        while first < self.length:
+            count = min(<Size>SMALL_CHUNK, self.length - first)
+            for j in range(0, size, 4):
+                height = min(4, size - j)
+                for line in range(height):
+                    a = self.line(j + line) + first
+                    for i in range(count):
+                        spare[line * SMALL_CHUNK + i] = factors[first + i] * a[i]
+                dots(G + j * step, step, spare, SMALL_CHUNK, self.lines + first, self.step, height,
+                     count, j + height)
+            first += count
+        for j in range(size):
+            for i in range(j):
+                G[i * step + j] = G[j * step + i]

@@ -1,0 +1,202 @@
+# What the solvers of one small problem share: its exact Hessian, and the correction that turns
+# their last slopes into a dual point. That is solvers/linear/correction/ with all the rows and
+# their own factor; the certificate then checks the result like any other.
+#
+# Uses linear/losses.pxi: Loss, LOGISTIC, SQUARED_HINGE, margin_loss, softmax_loss, SOFTMAX_LOSS.
+# Uses linear/active_set.pxi: ActiveSet.
+# Uses linear/small/design.pxi: SMALL_CHUNK, SmallDesign.
+
+cdef enum:
+    SMALL_STEPS = 60  # iterations, after which the adaptive solvers will do better
+
+
+cdef class SmallSolver:
+    """For k outputs that are coupled, so one unless the loss is the softmax. Arrays over rows have
+    a line for each output, laid out as the design's are."""
+
+    cdef SmallDesign A
+    cdef Loss loss
+    cdef Size k, size, cells  # size is k × variables, and cells is k × the design's step
+    cdef bint has_l1, weighted
+    cdef double positive, boost, tol, settled, loss_sum
+    cdef double* l2
+    cdef double* l1
+    cdef double* theta
+    cdef double* gradient   # of the loss
+    cdef double* direction
+    cdef double* foreseen   # the step that the slopes' change stands for
+    cdef double* summed     # the gradient, with that change
+    cdef double* H
+    cdef double* scores
+    cdef double* slopes
+    cdef double* diagonal   # row i's Hessian in H is diag(diagonal) − diagonal mixingᵀ
+    cdef double* mixing
+    cdef double* change     # of the slopes
+    cdef double* moves      # of the scores
+    cdef double* spare
+    cdef ActiveSet factor
+    cdef vector[vector[double]] memory
+
+    def __init__(self, SmallDesign A, Loss loss, Size k, const double[::1] l2,
+                 const double[::1] l1, bint weighted):
+        cdef Size j
+        self.A, self.loss, self.k, self.weighted = A, loss, k, weighted
+        self.size, self.cells = k * A.variables, k * A.step
+        self.factor = ActiveSet(self.size)
+        self.l2, self.l1, self.theta = self.new(self.size), self.new(self.size), self.new(self.size)
+        self.gradient, self.direction = self.new(self.size), self.new(self.size)
+        self.foreseen, self.summed = self.new(self.size), self.new(self.size)
+        self.H = self.new(self.size * self.size)
+        self.scores, self.slopes = self.new(self.cells), self.new(self.cells)
+        self.diagonal, self.mixing = self.new(self.cells), self.new(self.cells)
+        self.change, self.moves = self.new(self.cells), self.new(self.cells)
+        self.spare = self.new(self.cells + 4 * SMALL_CHUNK)
+        for j in range(self.size):
+            self.l2[j], self.l1[j] = l2[j % A.variables], l1[j % A.variables]
+            self.has_l1 |= self.l1[j] > 0
+
+    cdef double* new(self, Size count) except NULL:
+        self.memory.resize(self.memory.size() + 1)
+        self.memory.back().resize(count + 8)
+        cdef double* first = self.memory.back().data()
+        return first + (LINE - <size_t>first % LINE) % LINE // 8
+
+    cdef int solve(self, int most_steps, double* values) noexcept nogil:
+        """Improves `theta`, and writes the objective after each step to `values`. Returns how many
+        steps there were; negated, less one, unless `correct` has succeeded."""
+        return -1
+
+    cdef double apply_loss(self, double* scores, double* curvature) noexcept nogil:
+        """Turns the scores into slopes, and returns the loss."""
+        if self.loss == SOFTMAX_LOSS:
+            return softmax_loss(scores, curvature, self.A.step, self.k, self.A.targets,
+                                self.A.weights, self.A.length)
+        return margin_loss(self.loss, scores, curvature, self.A.targets, self.A.weights,
+                           self.positive, self.boost, self.A.length,
+                           self.weighted or self.boost != 1)
+
+    cdef double penalty(self, double step) noexcept nogil:
+        """At θ + step × direction."""
+        cdef Size j
+        cdef double x, summed = 0
+        for j in range(self.size):
+            x = self.theta[j] + step * self.direction[j] if step else self.theta[j]
+            summed += self.l2[j] * x * x / 2 + self.l1[j] * fabs(x)
+        return summed
+
+    cdef void sum_gradient(self) noexcept nogil:
+        fill(self.gradient, self.size, 0)
+        self.A.add_transposed_times(self.slopes, self.k, self.gradient)
+
+    cdef void build_hessian(self) noexcept nogil:
+        cdef Size j
+        if self.k == 1:
+            self.A.gram(self.diagonal, self.H, self.size, self.spare)
+        else:
+            self.couple_classes()
+        for j in range(self.size):
+            self.H[j * (self.size + 1)] *= 1 + 1e-14
+            self.H[j * (self.size + 1)] += self.l2[j] + 1e-100
+
+    cdef void couple_classes(self) noexcept nogil:
+        """diag(p) − ppᵀ = Σ over c < d of p_c p_d (e_c − e_d)(e_c − e_d)ᵀ, free of cancellation."""
+        cdef Size c, d, i, j, n = self.A.variables, size = self.size, step = self.A.step
+        cdef double* block
+        cdef double stiffness
+        fill(self.H, size * size, 0)
+        for c in range(self.k):
+            for d in range(c):
+                for i in range(self.A.length):
+                    self.moves[i] = -self.diagonal[c * step + i] * self.mixing[d * step + i]
+                block = self.H + c * n * size + d * n
+                self.A.gram(self.moves, block, size, self.spare)
+                for j in range(n):
+                    memcpy(self.H + (d * n + j) * size + c * n, block + j * size, 8 * n)
+                    add_scaled(self.H + (c * n + j) * size + c * n, -1.0, block + j * size, n)
+                    add_scaled(self.H + (d * n + j) * size + d * n, -1.0, block + j * size, n)
+        # A shift common to all classes has no gradient, so any curvature along it does no harm.
+        for j in range(n):
+            stiffness = 0
+            for c in range(0 if self.l1[j] else self.k):
+                stiffness += self.H[(c * n + j) * (size + 1)] / (self.k * self.k)
+            for c in range(self.k):
+                for d in range(self.k):
+                    self.H[(c * n + j) * size + d * n + j] += stiffness
+
+    cdef double aim(self, const double* gradient) noexcept nogil:
+        """Sets `direction` to the Newton step from θ + foreseen, by the present factor and signs.
+        Returns the decrement."""
+        cdef Size j
+        for j in range(self.size):
+            self.spare[j] = self.direction[j] = -self.residual(gradient, j)
+        self.factor.solve(self.direction)
+        return dot(self.direction, self.spare, self.size)
+
+    cdef inline double residual(self, const double* gradient, Size j) noexcept nogil:
+        cdef double smooth = gradient[j] + self.l2[j] * (self.theta[j] + self.foreseen[j])
+        if self.theta[j] == 0:
+            return soft_threshold(smooth, self.l1[j])
+        return smooth + copysign(self.l1[j], self.theta[j])
+
+    cdef bint correct(self, double value) noexcept nogil:
+        """Lets the rows absorb the gradient, starting along `direction`. Returns whether little
+        was left, and no score with much curvature had far to move."""
+        cdef int round
+        fill(self.change, self.cells, 0)
+        for round in range(4):
+            self.A.times(self.direction, self.k, self.moves)
+            if self.move_slopes() > self.settled:
+                return False
+            add_scaled(self.foreseen, 1.0, self.direction, self.size)
+            memcpy(self.summed, self.gradient, 8 * self.size)
+            self.A.add_transposed_times(self.change, self.k, self.summed)
+            if self.residual_cost(value) <= 0.1 * self.tol * value:
+                return True
+            self.aim(self.summed)
+        return False
+
+    cdef double move_slopes(self) noexcept nogil:
+        """Adds the rows' Hessians times `moves` to `change`, but holds each row that would lose
+        half a slope or leave the domain. Returns the longest move that matters."""
+        cdef Size c, i = 0, step = self.A.step, at
+        cdef vec[double] zero = splat(<double>0), longest = zero, mean, move, new, own, limit, room
+        while i < self.A.length:
+            mean, room = zero, splat(<double>1)
+            limit = load(self.A.weights + i) * self.factors(i)
+            for c in range(self.k if self.k > 1 else 0):
+                mean = mean + load(self.mixing + c * step + i) * load(self.moves + c * step + i)
+            for c in range(self.k):
+                at = c * step + i
+                move, own = load(self.moves + at) - mean, load(self.slopes + at)
+                new = load(self.change + at) + load(self.diagonal + at) * move
+                store(self.moves + at, new)
+                longest = larger(longest, select(load(self.diagonal + at) > splat(1e-3) * limit,
+                                                 magnitude(move), zero))
+                room = smaller(room, select(own == zero, -magnitude(new), own * (own + new + new)))
+                if self.loss != SQUARED_HINGE:
+                    room = smaller(room, limit - magnitude(own + new))
+            for c in range(self.k):
+                at = c * step + i
+                store(self.change + at,
+                      select(room < zero, load(self.change + at), load(self.moves + at)))
+            i += lanes(self.moves)
+        return greatest(longest)
+
+    cdef inline vec[double] factors(self, Size i) noexcept nogil:
+        """On the weights of a vector of rows."""
+        return select(load(self.A.targets + i) == splat(self.positive), splat(self.boost),
+                      splat(<double>1))
+
+    cdef double residual_cost(self, double value) noexcept nogil:
+        """What the residual adds to the gap; see `Stationarity`."""
+        cdef Size j
+        cdef double r, cost = 0, rounding = 1e-14 * sqrt(dot(self.slopes, self.slopes, self.cells))
+        for j in range(self.size):
+            r = fabs(self.residual(self.summed, j))
+            if self.l2[j]:
+                cost += r * r / (2 * self.l2[j])
+            elif self.l1[j]:
+                cost += value * r / self.l1[j]
+            elif not r <= rounding:
+                return INFINITY
+        return cost
