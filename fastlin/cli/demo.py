@@ -17,7 +17,7 @@ ROW = "{:<33}{:>9}{:>12}{:>10}{:>10}"
 
 
 @dataclass(frozen=True)
-class Problem:
+class Showcase:
     title: str
     function: str
     X: NDArray
@@ -55,19 +55,19 @@ def _print_row(name: str, accuracy: float, objective: float, seconds: float, rat
     print(row.rstrip(), flush=True)
 
 
-def _problems(rng: np.random.Generator) -> Iterator[Problem]:
+def _problems(rng: np.random.Generator) -> Iterator[Showcase]:
     steps = {"n_iter": N_STEPS}
     method = f"{N_STEPS} steps of gradient descent"
 
     X = rng.standard_normal((50_000, 20))
     y = X @ rng.standard_normal(20) + rng.logistic(size=len(X)) > 0
-    yield Problem(f"Logistic regression, {method}", "logistic_gd", X, y.astype(int), steps)
+    yield Showcase(f"Logistic regression, {method}", "logistic_gd", X, y.astype(int), steps)
 
     X = rng.standard_normal((20_000, 20))
     y = np.argmax(X @ rng.standard_normal((20, 10)) + rng.gumbel(size=(len(X), 10)), axis=1)
-    yield Problem(f"Softmax regression on 10 classes, {method}", "softmax_gd", X, y, steps)
+    yield Showcase(f"Softmax regression on 10 classes, {method}", "softmax_gd", X, y, steps)
 
     X = rng.standard_normal((10_000, 10))
     inside_a_ball = np.square(X).sum(axis=1) + rng.standard_normal(len(X)) < 9
     y = np.where(inside_a_ball, 1, -1)
-    yield Problem("SVM with the RBF kernel, by SMO", "svm_smo", X, y, {"kernel": "rbf"})
+    yield Showcase("SVM with the RBF kernel, by SMO", "svm_smo", X, y, {"kernel": "rbf"})

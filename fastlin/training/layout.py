@@ -48,14 +48,14 @@ class Layout:
         labels, weights = self.weigh(codes, sample_weight)
         return Examples(X, labels.astype(float), self.outputs, threads, weights, self.boosts)
 
-    def problem(self, data: Rows) -> Problem:
+    def problem(self, data: Rows, C: float, l1_ratio: float) -> Problem:
         """penalty + C Σ loss, divided by C and the unit of the weights."""
         settings = self.settings
-        scale, l1_ratio = float(settings.C) * self.weight_unit, float(settings.l1_ratio)
+        scale, l1_ratio = float(C) * self.weight_unit, float(l1_ratio)
         strength = 1 / scale
         if self.loss.name == "hard_margin":
             strength, scale, l1_ratio = 1.0, 1.0, 0.0
-        elif settings.C == np.inf:
+        elif C == np.inf:
             scale = self.weight_unit
         intercept = bool(settings.fit_intercept), settings.intercept_scaling
         penalty = Penalty.elastic_net(data.shape.columns, strength, l1_ratio, *intercept)

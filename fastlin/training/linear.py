@@ -40,7 +40,8 @@ def train_linear(
 
 
 def train_on(layout: Layout, data: Rows, X: Any, start: LinearModel | None) -> Fit[LinearModel]:
-    settings, problem = layout.settings, layout.problem(data)
+    settings = layout.settings
+    problem = layout.problem(data, settings.C, settings.l1_ratio)
     first = None if start is None else layout.theta(start, data.shape.columns)
     tol = settings.tolerance
 

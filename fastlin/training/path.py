@@ -67,10 +67,10 @@ class CrossValidation:
                 solver = PathSolver(settings.tolerance)
                 for place in np.argsort(Cs):
                     for turn, (fold, layout) in enumerate(layouts.items()):
-                        layout.settings = replace(settings, C=Cs[place], l1_ratio=l1_ratio)
                         weights = self._training_labels(splits[fold][0]).sample_weight
                         data = layout.examples(X, self.labels.codes, weights, self.threads)
-                        theta, outcome = solver.solve(turn, layout.problem(data), monitor.branch())
+                        problem = layout.problem(data, Cs[place], l1_ratio)
+                        theta, outcome = solver.solve(turn, problem, monitor.branch())
                         model = layout.model(theta)
                         coefficients[fold, ratio, place, :, :-1] = model.coef
                         coefficients[fold, ratio, place, :, -1] = model.intercept

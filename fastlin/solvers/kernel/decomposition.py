@@ -6,7 +6,7 @@ from fastlin._native import loops
 from fastlin.data.kernel_costs import CALL_EFFORT
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array
-from fastlin.solvers.kernel.dual import DualPoint
+from fastlin.solvers.kernel.dual import Iterate
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import kernel as tuning
 
@@ -15,7 +15,7 @@ class Decomposition:
     """Works on `point` in place, in float32 if `single`. Memory is taken at the first `run`."""
 
     def __init__(
-        self, matrix: KernelMatrix, point: DualPoint, single: bool, cache_bytes: float, threads: int
+        self, matrix: KernelMatrix, point: Iterate, single: bool, cache_bytes: float, threads: int
     ) -> None:
         self.matrix = matrix
         self.point = point

@@ -38,7 +38,7 @@ class DualProblem:
 
 
 @dataclass
-class DualPoint:
+class Iterate:
     """β and its gradient, which solvers update in place."""
 
     problem: DualProblem
@@ -46,11 +46,11 @@ class DualPoint:
     gradient: Array
 
     @staticmethod
-    def at_zero(problem: DualProblem) -> "DualPoint":
+    def at_zero(problem: DualProblem) -> "Iterate":
         """Where the gradient needs no kernel values. A solver moves on to the start from here."""
-        return DualPoint(problem, np.zeros(len(problem.rows)), problem.linear.copy())
+        return Iterate(problem, np.zeros(len(problem.rows)), problem.linear.copy())
 
-    def restricted(self, places: Array) -> "DualPoint":
+    def restricted(self, places: Array) -> "Iterate":
         """A copy of some variables, in rising order, as a problem that starts where they are.
 
         The others are fixed, and act through the gradient alone; so `objective` is not its D.
@@ -60,7 +60,7 @@ class DualPoint:
         arrays = whole.rows, whole.linear, whole.lower, whole.upper
         rows, linear, lower, upper = (array[places] for array in arrays)
         part = DualProblem(rows, linear, lower, upper, beta.copy(), split)
-        return DualPoint(part, beta, self.gradient[places])
+        return Iterate(part, beta, self.gradient[places])
 
     def objective(self) -> float:
         """D = ½ β·(p + g)."""

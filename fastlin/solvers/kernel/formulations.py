@@ -6,7 +6,7 @@ import numpy as np
 
 from fastlin._native import loops
 from fastlin.data.matrices import Array
-from fastlin.solvers.kernel.dual import DualPoint, DualProblem
+from fastlin.solvers.kernel.dual import DualProblem, Iterate
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,6 @@ class CSvc(DualProblem):
         return loops.balanced(beta, self.lower, self.upper)
 
 
-def margins(point: DualPoint) -> Array:
+def margins(point: Iterate) -> Array:
     """C-SVC's yᵢ f(xᵢ) = 1 − yᵢ (gᵢ − b)."""
     return 1 - point.problem.linear * point.reduced_gradient()

@@ -13,19 +13,19 @@ from fastlin.objectives.losses import LOSSES
 from fastlin.objectives.objective import Objective
 from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
-from fastlin.solvers.kernel.dual import DualPoint
+from fastlin.solvers.kernel.dual import Iterate
 from fastlin.solvers.kernel.formulations import CSvc
 from fastlin.solvers.kernel.smo import Smo
 from fastlin.solvers.linear.choose import solvers_for
 from fastlin.solvers.linear.driver import Driver
-from fastlin.solvers.linear.small import is_small, small_solver
+from fastlin.solvers.linear.small import exact_solver, is_small
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 
 
 class LinearDual:
     """Fills in `point` and `weights`, whose scores are taken about the matrix's centre."""
 
-    def __init__(self, matrix: KernelMatrix, point: DualPoint, threads: int) -> None:
+    def __init__(self, matrix: KernelMatrix, point: Iterate, threads: int) -> None:
         self.matrix = matrix
         self.point = point
         self.threads = threads
@@ -96,7 +96,7 @@ def _ever_closer(
     problem: Problem[Examples], gap: float, monitor: Monitor
 ) -> Iterator[tuple[Array, Array, Outcome]]:
     """α and θ, at smaller and smaller gaps."""
-    solvers = [small_solver] if is_small(problem) else []
+    solvers = [exact_solver] if is_small(problem) else []
     driver = Driver(Objective(problem), [*solvers, *solvers_for(problem)], None, monitor)
     while True:
         ended = driver.run(gap)

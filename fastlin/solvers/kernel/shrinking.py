@@ -7,11 +7,11 @@ a smaller problem of the same kind, which may shrink in its turn.
 import numpy as np
 
 from fastlin.data.matrices import Array
-from fastlin.solvers.kernel.dual import DualPoint
+from fastlin.solvers.kernel.dual import Iterate
 from fastlin.solvers.tuning import kernel as tuning
 
 
-def active_set(point: DualPoint, violation: float) -> Array | None:
+def active_set(point: Iterate, violation: float) -> Array | None:
     """A mask of the variables that are nearest to moving, or None if they are too many."""
     slack = point.slack()
     near = tuning.ACTIVE_DISTANCE * violation

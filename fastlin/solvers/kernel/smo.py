@@ -9,7 +9,7 @@ import numpy as np
 from fastlin.data.kernels import ERROR_BOUND, KernelMatrix
 from fastlin.data.matrices import Array
 from fastlin.solvers.kernel.decomposition import Decomposition
-from fastlin.solvers.kernel.dual import DualPoint
+from fastlin.solvers.kernel.dual import Iterate
 from fastlin.solvers.kernel.formulations import CSvc, margins
 from fastlin.solvers.kernel.shrinking import active_set, shrunk_tolerance
 from fastlin.solvers.monitor import InseparableError, Monitor, Outcome, Stop
@@ -28,7 +28,7 @@ class Smo:
     """Improves `point` in place. Given new bounds and a new start, it can solve again."""
 
     def __init__(
-        self, matrix: KernelMatrix, point: DualPoint, cache_bytes: float, threads: int
+        self, matrix: KernelMatrix, point: Iterate, cache_bytes: float, threads: int
     ) -> None:
         self.matrix = matrix
         self.point = point
@@ -98,7 +98,7 @@ class Smo:
             self.stop = Stop.MAX_TIME
         return sums
 
-    def _rounding_error(self, point: DualPoint) -> float:
+    def _rounding_error(self, point: Iterate) -> float:
         """The usual size of the error in an entry of the gradient, which grows with ‖β‖."""
         norm = (self._set_aside + float(point.beta.dot(point.beta))) ** 0.5
         return self.matrix.rounding[self.single] * norm

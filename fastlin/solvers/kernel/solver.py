@@ -7,7 +7,7 @@ from functools import cached_property
 from fastlin._native import loops
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array, scores
-from fastlin.solvers.kernel.dual import DualPoint, DualProblem
+from fastlin.solvers.kernel.dual import DualProblem, Iterate
 from fastlin.solvers.kernel.formulations import CSvc
 from fastlin.solvers.kernel.linear_kernel import LinearDual
 from fastlin.solvers.kernel.smo import Smo
@@ -37,7 +37,7 @@ class DualSolver:
         is_linear = matrix.kind == loops.KernelKind.LINEAR
         self.by_smo = not (is_linear and isinstance(problem, CSvc))
         self._total = float(problem.start.sum()) if is_linear and self.by_smo else 0.0  # Σβ
-        self.point = DualPoint.at_zero(self._centred(problem) if self._total else problem)
+        self.point = Iterate.at_zero(self._centred(problem) if self._total else problem)
         self.smo = Smo(matrix, self.point, cache_bytes, threads)
 
     def solve(self, tol: float, monitor: Monitor) -> Outcome:

@@ -18,7 +18,7 @@ from fastlin.solvers.linear.lagrangian.multipliers import Lagrangian
 from fastlin.solvers.linear.proximal.continuation import Continuation
 from fastlin.solvers.linear.proximal.newton import ProximalNewton
 from fastlin.solvers.linear.quasi_newton import QuasiNewton
-from fastlin.solvers.linear.small import is_small, small_solver
+from fastlin.solvers.linear.small import exact_solver, is_small
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.tuning import linear as tuning
 
@@ -30,7 +30,7 @@ def solve(
 ) -> tuple[Array, Outcome]:
     """θ within `tol` of the optimum, or as near as the monitor's budget allows."""
     if is_small(problem):
-        driver = Driver(Objective(problem), [small_solver], start, monitor)
+        driver = Driver(Objective(problem), [exact_solver], start, monitor)
         outcome = driver.run(tol)
         if not driver.exhausted:
             return driver.theta, outcome

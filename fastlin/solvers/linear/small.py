@@ -36,15 +36,15 @@ def is_small(problem: Problem) -> bool:
     return cost <= tuning.SMALL_STEP_COST[problem.loss.name]
 
 
-def small_solver(
+def exact_solver(
     objective: Objective, start: Point | None, monitor: Monitor
-) -> "SmallSolver | None":
+) -> "ExactSolver | None":
     """None if X holds values that need a closer look."""
-    solver = SmallSolver(objective, start, monitor)
+    solver = ExactSolver(objective, start, monitor)
     return solver if solver.design.sound else None
 
 
-class SmallSolver:
+class ExactSolver:
     """One call of `advance` makes all the iterations."""
 
     most_iterations = np.inf
