@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from fastlin.cli.labels import UNKNOWN_WORD, find_words
 from fastlin.cli.summary import listed
-from fastlin.training.settings import Budget, KernelSettings, LinearSettings
+from fastlin.training.kernel_settings import KernelSettings
+from fastlin.training.linear_settings import LinearSettings
+from fastlin.training.settings import Budget
 
 Settings = LinearSettings | KernelSettings
 

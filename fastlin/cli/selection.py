@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from fastlin.cli.candidates import Settings
 from fastlin.cli.summary import counted
 from fastlin.training.folds import stratified_folds
+from fastlin.training.kernel_settings import KernelSettings
 from fastlin.training.linear import train_linear
-from fastlin.training.settings import KernelSettings
 
 
 def fit(X: Any, y: NDArray, settings: Settings) -> Any:

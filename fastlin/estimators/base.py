@@ -1,8 +1,8 @@
-"""What all five estimators share."""
+"""What all estimators share."""
 
 import warnings
 from os import PathLike
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -16,25 +16,18 @@ from fastlin.training.labels import hardly_repeat
 from fastlin.training.settings import Budget, is_whole, require
 
 
-class Classifier(ClassifierMixin, BaseEstimator):
+class Estimator(BaseEstimator):
     max_iter: int | None
     max_time: float | None
     n_jobs: int | None
     random_state: Any
     verbose: int
+    _fitted_attribute: ClassVar[str] = "converged_"
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes the fitted model as one .npz file, which `fastlin.load` reads."""
         check_is_fitted(self)
         self._current_model().save(path)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of rows, by weight, that are predicted right."""
-        if not any(map(is_dask, (X, y, sample_weight))):
-            return super().score(X, y, sample_weight)
-        from fastlin.data.dask.predictions import accuracy
-
-        return accuracy(self._model_for(X).predict, X, y, sample_weight)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -64,16 +57,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
             return column_or_1d(y, warn=True)
         return y
 
-    def _adopt(self, fit: Fit[Any], y: Any, n_features: int, **own: Any) -> None:
+    def _keep(self, fit: Fit[Any], n_features: int, **own: Any) -> None:
         """Sets all attributes in one step, so that an interrupted fit leaves the last one whole."""
         if fit.warning:
-            warnings.warn(fit.warning, ConvergenceWarning, stacklevel=3)
-        classes = len(fit.model.classes)
-        if classes > 10 and not is_dask(y) and hardly_repeat(classes, rows := len(np.asarray(y))):
-            message = f"y has {classes:,} classes in {rows:,} rows. It may be continuous."
-            warnings.warn(message, stacklevel=3)
+            warnings.warn(fit.warning, ConvergenceWarning, stacklevel=4)
         fitted = {
-            "classes_": fit.model.classes,
             "objective_": fit.objective,
             "gap_": fit.gap,
             "converged_": fit.converged,
@@ -93,8 +81,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _model_for(self, X: Any) -> Any:
         """The model, once X's columns are known to be those of the fit."""
         attributes = vars(self)
-        if "classes_" not in attributes:
-            check_is_fitted(self, "classes_")
+        if self._fitted_attribute not in attributes:
+            check_is_fitted(self, self._fitted_attribute)
         # scikit-learn's check costs more than a small prediction, so plain arrays go round it.
         plain = not hasattr(X, "columns") and "feature_names_in_" not in attributes
         shape: Any = getattr(X, "shape", ())
@@ -105,3 +93,22 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _current_model(self) -> Any:
         return self.model_
+
+
+class Classifier(ClassifierMixin, Estimator):
+    _fitted_attribute = "classes_"
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The share of rows, by weight, that are predicted right."""
+        if not any(map(is_dask, (X, y, sample_weight))):
+            return super().score(X, y, sample_weight)
+        from fastlin.data.dask.predictions import accuracy
+
+        return accuracy(self._model_for(X).predict, X, y, sample_weight)
+
+    def _adopt(self, fit: Fit[Any], y: Any, n_features: int, **own: Any) -> None:
+        classes = len(fit.model.classes)
+        if classes > 10 and not is_dask(y) and hardly_repeat(classes, rows := len(np.asarray(y))):
+            message = f"y has {classes:,} classes in {rows:,} rows. It may be continuous."
+            warnings.warn(message, stacklevel=3)
+        self._keep(fit, n_features, classes_=fit.model.classes, **own)

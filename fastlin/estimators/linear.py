@@ -11,7 +11,8 @@ from fastlin.estimators.base import Classifier
 from fastlin.models.linear import LinearModel
 from fastlin.training.fit import Fit
 from fastlin.training.linear import train_linear
-from fastlin.training.settings import LinearSettings, require_choice
+from fastlin.training.linear_settings import LinearSettings
+from fastlin.training.settings import require_choice
 
 
 class LinearClassifier(Classifier):

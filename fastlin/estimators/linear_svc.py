@@ -3,7 +3,8 @@
 from typing import Any, Self
 
 from fastlin.estimators.linear import LinearClassifier
-from fastlin.training.settings import LinearSettings, require_choice
+from fastlin.training.linear_settings import LinearSettings
+from fastlin.training.settings import require_choice
 
 
 class LinearSVC(LinearClassifier):

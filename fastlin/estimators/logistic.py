@@ -7,8 +7,8 @@ import numpy as np
 
 from fastlin.data.matrices import Array
 from fastlin.estimators.linear import LinearClassifier
+from fastlin.training.linear_settings import LinearSettings
 from fastlin.training.settings import (
-    LinearSettings,
     is_number,
     require_at_least_zero,
     require_choice,

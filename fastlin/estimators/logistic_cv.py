@@ -14,9 +14,9 @@ from fastlin.estimators.logistic import UNSET, LogisticClassifier, inverse, is_u
 from fastlin.estimators.scoring import as_estimator, fold_scorer, is_metric, score_on_dask
 from fastlin.models.base import feature_names_of
 from fastlin.training.choice import choose
+from fastlin.training.linear_settings import LinearSettings
 from fastlin.training.path import CrossValidation, Paths, Split
 from fastlin.training.settings import (
-    LinearSettings,
     is_number,
     is_whole,
     require,

@@ -12,7 +12,8 @@ from fastlin.data.matrices import Array
 from fastlin.estimators.base import Classifier
 from fastlin.models.kernel import KernelModel
 from fastlin.training.kernel import train_kernel
-from fastlin.training.settings import KernelSettings, require_choice
+from fastlin.training.kernel_settings import KernelSettings
+from fastlin.training.settings import require_choice
 
 
 def _model_field(name: str, assignable: bool = False) -> Any:

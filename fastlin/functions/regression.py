@@ -17,12 +17,7 @@ from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear.gradient_descent import Descent
 from fastlin.solvers.monitor import Monitor
 from fastlin.training.fit import run
-from fastlin.training.settings import (
-    Budget,
-    require_at_least_zero,
-    require_count,
-    require_positive,
-)
+from fastlin.training.settings import Budget, require_at_least_zero, require_count, require_positive
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from fastlin.solvers.kernel.solver import DualSolver
 from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.training.fit import run, shortfall
 from fastlin.training.kernel import VIOLATION, kernel_matrix, read_features
-from fastlin.training.settings import KernelSettings
+from fastlin.training.kernel_settings import KernelSettings
 
 
 @dataclass(frozen=True)

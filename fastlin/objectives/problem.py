@@ -43,7 +43,7 @@ class Problem(Generic[Data]):
     @cached_property
     def free_features(self) -> bool:
         n, penalty = self.data.shape.columns, self.penalty
-        return np.count_nonzero(penalty.l2[:n]) < n and bool(np.count_nonzero(penalty.free[:n]))
+        return bool(np.count_nonzero(penalty.l2[:n]) < n and np.count_nonzero(penalty.free[:n]))
 
     @property
     def may_diverge(self) -> bool:

@@ -22,7 +22,7 @@ from fastlin.training.labels import (
     weigh_classes,
 )
 from fastlin.training.layout import Layout
-from fastlin.training.settings import LinearSettings
+from fastlin.training.linear_settings import LinearSettings
 
 HELD_SHARE = 0.25  # X stays in the workers' memory if it takes no more; else each pass rereads it
 ROW_BYTES = 16  # a label and a weight

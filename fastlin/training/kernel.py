@@ -11,9 +11,9 @@ from fastlin.data.matrices import Array, Matrix, as_matrix, check_values, is_spa
 from fastlin.models.base import feature_names_of
 from fastlin.models.kernel import KernelModel
 from fastlin.training.fit import Fit, run, shortfall
+from fastlin.training.kernel_settings import KernelSettings
 from fastlin.training.labels import read_labels
 from fastlin.training.one_vs_one import OneVsOne
-from fastlin.training.settings import KernelSettings
 
 VIOLATION = "the violation of optimality"
 

@@ -14,7 +14,7 @@ from fastlin.objectives.losses import LOSSES
 from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
 from fastlin.training.labels import Classes
-from fastlin.training.settings import LinearSettings
+from fastlin.training.linear_settings import LinearSettings
 
 
 class Layout:

@@ -11,7 +11,7 @@ from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.training.fit import Fit, run, shortfall
 from fastlin.training.labels import read_labels
 from fastlin.training.layout import Layout
-from fastlin.training.settings import LinearSettings
+from fastlin.training.linear_settings import LinearSettings
 
 GAP = "the relative gap to the optimum"
 

@@ -17,8 +17,8 @@ from fastlin.solvers.kernel.solver import DualSolver
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.tuning import kernel as tuning
 from fastlin.training.folds import stratified_folds
+from fastlin.training.kernel_settings import KernelSettings
 from fastlin.training.labels import Labels
-from fastlin.training.settings import KernelSettings
 
 FEW_ROWS = 2000  # a model of fewer feels the loss of a third, so it gets five folds and not three
 # Above this C max‖x‖², Σ βᵢxᵢ is mostly rounding error, so the model needs the solver's own w.

@@ -18,7 +18,7 @@ from fastlin.training.fit import Fit, run, shortfall
 from fastlin.training.labels import Labels, class_totals, read_labels, weigh_classes
 from fastlin.training.layout import Layout
 from fastlin.training.linear import GAP, train_on
-from fastlin.training.settings import LinearSettings
+from fastlin.training.linear_settings import LinearSettings
 
 Split = tuple[Array, Array]
 

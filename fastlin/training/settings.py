@@ -1,15 +1,12 @@
-"""What a fit is asked to do. Settings check themselves."""
+"""What every fit may be asked, and the checks that settings make of themselves."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from math import inf
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-
-from fastlin.data.kernels import KINDS
-from fastlin.objectives.losses import LOSSES
 
 
 def require(holds: Any, name: str, wanted: str, value: Any) -> None:
@@ -46,7 +43,7 @@ def require_count(name: str, value: Any) -> None:
     )
 
 
-def _require_shared(C: Any, class_weight: Any) -> None:
+def require_weights(C: Any, class_weight: Any) -> None:
     holds = is_number(C) and (1e-100 <= C <= 1e100 or inf == C)
     require(holds, "C", "a positive number from 1e-100 to 1e100, or inf", C)
     if class_weight is not None and not isinstance(class_weight, dict):
@@ -72,71 +69,3 @@ class Budget:
         require(
             is_whole(self.seed) and 0 <= self.seed < 2**32, "The seed", "in [0, 2³²)", self.seed
         )
-
-
-@dataclass(frozen=True)
-class LinearSettings:
-    """The logistic loss becomes the softmax with more than two classes."""
-
-    loss: str
-    C: float = 1.0
-    l1_ratio: float = 0.0
-    fit_intercept: bool = True
-    intercept_scaling: float | None = None  # None leaves the intercept unpenalised
-    class_weight: Any = None
-    tol: float | None = None
-    budget: Budget = Budget()
-    gradient_descent: bool = False
-    learning_rate: float | None = None
-
-    def __post_init__(self) -> None:
-        require_choice("loss", self.loss, LOSSES)
-        _require_shared(self.C, self.class_weight)
-        holds = is_number(self.l1_ratio) and 0 <= self.l1_ratio <= 1
-        require(holds, "l1_ratio", "a number from 0 to 1", self.l1_ratio)
-        require_choice("fit_intercept", self.fit_intercept, (True, False))
-        require_positive("intercept_scaling", self.intercept_scaling, optional=True)
-        require_at_least_zero("tol", self.tol, optional=True)
-        require_positive("learning_rate", self.learning_rate, optional=True)
-        if self.l1_ratio and self.loss == "hinge":
-            raise ValueError("An L1 penalty needs loss='squared_hinge'; the hinge has only L2.")
-        if self.l1_ratio and self.gradient_descent:
-            raise ValueError("solver='gd' cannot fit an L1 penalty. Use solver='auto'.")
-        if self.learning_rate is not None and not self.gradient_descent:
-            raise ValueError("learning_rate is for solver='gd' only; the other solvers need none.")
-
-    @property
-    def tolerance(self) -> float:
-        if self.tol is None:
-            return 1e-4 if self.loss == "hinge" else 1e-6
-        return float(self.tol)
-
-
-@dataclass(frozen=True)
-class KernelSettings:
-    kernel: str | Callable[[Any, Any], Any] = "rbf"
-    C: float = 1.0
-    gamma: float | str = "scale"
-    degree: int = 3
-    coef0: float = 0.0
-    class_weight: Any = None
-    tol: float = 1e-3
-    cache_size: float = 200  # MB
-    probability: bool = False
-    break_ties: bool = True
-    budget: Budget = Budget()
-
-    def __post_init__(self) -> None:
-        if not callable(self.kernel):
-            require_choice("kernel", self.kernel, KINDS)
-        _require_shared(self.C, self.class_weight)
-        if isinstance(self.gamma, str):
-            require_choice("gamma", self.gamma, ("scale", "auto"))
-        else:
-            require_at_least_zero("gamma", self.gamma)
-        require_count("degree", self.degree)
-        require(is_number(self.coef0) and abs(self.coef0) < inf, "coef0", "a number", self.coef0)
-        require_positive("tol", self.tol)
-        require_positive("cache_size", self.cache_size)
-        require_choice("probability", self.probability, (True, False))
-        require_choice("break_ties", self.break_ties, (True, False))

@@ -11,8 +11,9 @@ import pytest
 
 from fastlin import _native
 
-STUBS = {path.stem: path for path in Path(_native.__file__).parent.glob("*.pyi")}
-STUBS |= {f"loops_{level}": STUBS["loops_baseline"] for level in _native.INSTRUCTION_SETS}
+NATIVE = Path(_native.__file__).parent
+STUBS = {path.stem: [path] for path in NATIVE.glob("*.pyi")}
+STUBS |= {f"loops_{level}": [*NATIVE.glob("stubs/*.pyi")] for level in _native.INSTRUCTION_SETS}
 SPECIAL_METHODS = {"__init__", "__call__"}
 
 
@@ -70,7 +71,7 @@ def is_opaque(members):
 
 @pytest.mark.parametrize("module", sorted(STUBS))
 def test_a_stub_matches_its_module(module):
-    stub = declared(ast.parse(STUBS[module].read_text()).body)
+    stub = declared(ast.parse("".join(path.read_text() for path in STUBS[module])).body)
     build = built(import_module(f"fastlin._native.{module}"))
     # A class without methods or attributes may serve compiled code alone.
     opaque = {name for name, members in build.items() if is_opaque(members)} - set(stub)

@@ -84,7 +84,7 @@ class ExactSolver:
             self._solve(0.0, 0)
         rounding = np.zeros(batch.theta.shape[1])
         if self.problem.intercept:
-            rounding[-1] = sum_rounding(data.X.rows, np.vdot(batch.slopes, batch.slopes))
+            rounding[-1] = sum_rounding(data.X.rows, float(np.vdot(batch.slopes, batch.slopes)))
         dual = DualPoint(data, batch.scores, batch.slopes.copy(), batch.gradient, rounding)
         return Proposal(PrimalPoint(batch.theta.copy(), self.centring, self.loss), [dual])
 

@@ -73,6 +73,6 @@ class MovableSlopes:
                 return
 
 
-def sum_rounding(terms: int, square_sums: Array) -> Array:
+def sum_rounding(terms: int, square_sums: Array | float) -> Array:
     """Within the usual bound for a float64 sum of so many terms, given the sum of their squares."""
     return EPSILON * (terms + 100) * np.sqrt(square_sums)

@@ -1,0 +1,22 @@
+# The linear models' loops, each after those that it uses.
+
+include "losses.pxi"
+include "row_losses.pxi"
+include "penalties.pxi"
+include "products.pxi"
+include "passes.pxi"
+include "sampling.pxi"
+include "sparse_design.pxi"
+include "gram.pxi"
+include "secants.pxi"
+include "dual_descent.pxi"
+include "hinge.pxi"
+include "column_store.pxi"
+include "lasso.pxi"
+include "active_set.pxi"
+
+include "small/design.pxi"
+include "small/solver.pxi"
+include "small/newton.pxi"
+include "small/interior_point.pxi"
+include "small/batch.pxi"

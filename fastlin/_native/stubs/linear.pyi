@@ -1,0 +1,173 @@
+from fastlin._native.stubs.core import Matrix, _Array
+
+class RowLosses:
+    def __init__(
+        self,
+        name: str,
+        k: int,
+        targets: _Array,
+        weights: _Array | None,
+        offsets: _Array | None,
+        boosts: _Array | None,
+        probabilities: _Array | None,
+    ) -> None: ...
+    def at(self, scores: _Array) -> tuple[float, _Array]: ...
+    def fenchel_gap(self, scores: _Array, slopes: _Array) -> float: ...
+
+def penalty_value(theta: _Array, l2: _Array, l1: _Array) -> float: ...
+def penalty_gap(
+    theta: _Array, gradient: _Array, l2: _Array, l1: _Array, rounding: _Array
+) -> tuple[float, float]: ...
+
+class Pass:
+    def __init__(
+        self,
+        X: Matrix,
+        losses: RowLosses,
+        centre: _Array,
+        *,
+        single: bool,
+        by_entry: bool,
+        threads: int,
+    ) -> None: ...
+    def __call__(
+        self,
+        theta: _Array,
+        curvature: _Array | None = None,
+        distances: _Array | None = None,
+        origin: _Array | None = None,
+        scales: _Array | None = None,
+    ) -> tuple[float, _Array]: ...
+
+def design_times(
+    X: Matrix, theta: _Array, centre: _Array, by_entry: bool, threads: int
+) -> _Array: ...
+def design_transposed_times(
+    X: Matrix, slopes: _Array, centre: _Array, by_entry: bool, intercept: bool, threads: int
+) -> _Array: ...
+def gram_strip(
+    X: Matrix,
+    rows: _Array,
+    factors: _Array,
+    centre: _Array,
+    head: _Array,
+    variables: int,
+    threads: int,
+) -> _Array: ...
+def column_sizes(
+    X: Matrix, rows: _Array, factors: _Array, centre: _Array, variables: int
+) -> tuple[_Array, _Array]: ...
+
+class Sampler:
+    def __init__(
+        self, curvature: _Array, distances: _Array | None, weights: _Array | None, columns: int
+    ) -> None: ...
+    def draw(
+        self, budget: float, pairs: bool, seed: int, threads: int
+    ) -> tuple[_Array, _Array, _Array]: ...
+
+def gram_cost(filled: float, columns: float, sparse: bool) -> float: ...
+def grams(
+    X: Matrix,
+    rows: _Array,
+    factors: _Array,
+    starts: _Array,
+    centre: _Array,
+    out: _Array,
+    threads: int,
+) -> None: ...
+
+class Secants:
+    count: int
+    def __init__(self, capacity: int, size: int) -> None: ...
+    def add(self, direction: _Array, step: float, before: _Array, after: _Array) -> None: ...
+    def first_loop(self, q: _Array) -> None: ...
+    def second_loop(self, q: _Array) -> None: ...
+
+class DualCoordinates:
+    duals: _Array
+    weights: _Array
+    bias: _Array
+    def __init__(
+        self,
+        X: Matrix,
+        loss: str,
+        k: int,
+        targets: _Array,
+        costs: _Array,
+        norms: _Array,
+        rho: float,
+        seed: int,
+    ) -> None: ...
+    def visit(self, rows: _Array) -> None: ...
+    def shuffle(self) -> int: ...
+    def sweep(self, first: int, last: int) -> float: ...
+    def finish_epoch(self) -> None: ...
+
+class HingeRows:
+    sigma: float
+    curvature: float
+    margins: _Array
+    duals: _Array
+    def __init__(
+        self,
+        weights: _Array,
+        signs: _Array,
+        multipliers: _Array,
+        upper: float,
+        ridge: float,
+        sigma: float,
+        threads: int,
+    ) -> None: ...
+    def update_multipliers(self) -> None: ...
+    def slope(self, scores: _Array, step: float) -> tuple[float, float]: ...
+    def move(
+        self, scores: _Array, step: float
+    ) -> tuple[_Array, _Array, float, float, float, float]: ...
+
+def symmetric(upper: _Array) -> _Array: ...
+def solve_lasso(H: _Array, slopes: _Array, x: _Array, l1: _Array, work: float) -> bool: ...
+
+class SmallDesign:
+    far_means: _Array
+    remoteness: float
+    sound: bool
+    def __init__(self, X: Matrix, losses: RowLosses, variables: int, centres: bool) -> None: ...
+
+class SmallBatch:
+    theta: _Array
+    scores: _Array
+    slopes: _Array
+    gradient: _Array
+    values: _Array
+    problems: int
+    def __init__(
+        self, A: SmallDesign, rows: RowLosses, l2: _Array, l1: _Array, theta: _Array
+    ) -> None: ...
+    def solve(
+        self, first: int, last: int, tol: float, settled: float, most_steps: float, threads: int
+    ) -> tuple[float, int, bool]: ...
+
+class ColumnStore:
+    def __init__(self, X: Matrix, centre: _Array, threads: int) -> None: ...
+    def has(self, features: _Array) -> _Array: ...
+    def add(self, features: _Array) -> None: ...
+
+class ColumnSweeps:
+    at_radius: bool
+    def __init__(
+        self,
+        columns: ColumnStore,
+        curvature: _Array,
+        weights: _Array | None,
+        coupled: bool,
+        classes: _Array,
+        features: _Array,
+        slopes: _Array,
+        x: _Array,
+        l1: _Array,
+        l2: _Array,
+        radius: float,
+        seed: int,
+    ) -> None: ...
+    def sweep(self, threshold: float, overrelaxation: float) -> float: ...
