@@ -4,7 +4,7 @@ from importlib import import_module
 from types import ModuleType
 
 # The hint names these, as fastlin is not on PyPI and a package of that name could be anyone's.
-PACKAGES = {"plot": "matplotlib", "tables": "'pandas>=3.1' pyarrow"}
+PACKAGES = {"onnx": "skl2onnx", "plot": "matplotlib", "tables": "'pandas>=3.1' pyarrow"}
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -1,9 +1,9 @@
-"""What the linear and the kernel model have in common."""
+"""What all fitted models have in common."""
 
 from collections.abc import Callable
 from functools import wraps
 from os import PathLike
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, Literal, TypeVar, cast
 
 import numpy as np
 
@@ -13,14 +13,24 @@ from fastlin.models.files import write_model
 
 LEFT_OUT = -1e30  # the score of a class that had no weight in the fit
 
+Task = Literal["classification", "multilabel", "regression", "novelty detection"]
 Method = TypeVar("Method", bound=Callable[..., Any])
+
+KINDS: dict[str, type["Model"]] = {}
 
 
 class Model:
-    kind: ClassVar[str]  # as its file names it
-    classes: Array
+    """A dataclass of plain arrays. A subclass that names a `kind` is what such a file loads as."""
+
+    kind: ClassVar[str]
+    task: ClassVar[Task] = "classification"
+    classes: Array  # for classification and multilabel only
     feature_names: Array | None
     columns: Any
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
 
     def save(self, path: str | PathLike[str]) -> None:
         """Writes one .npz file that `fastlin.load` reads. A failure leaves an older one intact."""
@@ -28,7 +38,9 @@ class Model:
 
     def _summary(self, description: str, n_features: int) -> str:
         features = f"{n_features:,} feature{'' if n_features == 1 else 's'}"
-        return f"<{type(self).__name__}: {description}; {len(self.classes):,} classes, {features}>"
+        noun = {"classification": "classes", "multilabel": "labels"}.get(self.task)
+        classes = f"{len(self.classes):,} {noun}, " if noun else ""
+        return f"<{type(self).__name__}: {description}; {classes}{features}>"
 
     def _check_names(self, X: Any) -> None:
         if self.feature_names is None or (names := feature_names_of(X)) is None:

@@ -15,11 +15,6 @@ from fastlin.models.archive import Archive, Arrays
 
 # Plain arrays up to these sizes are never worth a newer format.
 SMALL_WEIGHT_BYTES, SMALL_TEXT_BYTES = 2**14, 2**17
-FORMAT_2_ENDINGS = ("_utf8", "_order")
-
-
-def version_needed(arrays: Arrays) -> int:
-    return 2 if any(name.endswith(FORMAT_2_ENDINGS) for name in arrays) else 1
 
 
 def text_arrays(name: str, strings: Iterable[str]) -> Arrays:

@@ -1,6 +1,9 @@
 """Opens a model file as the kind of model that it holds."""
 
+from typing import cast
+
 from fastlin.models.archive import FilePath
+from fastlin.models.base import KINDS
 from fastlin.models.files import read_model
 from fastlin.models.kernel import KernelModel
 from fastlin.models.linear import LinearModel
@@ -14,4 +17,4 @@ def load(path: FilePath) -> AnyModel:
     Raises a ValueError that says whether the file is foreign, truncated, inconsistent or newer.
     """
     kind, fields = read_model(path)
-    return LinearModel(**fields) if kind == LinearModel.kind else KernelModel(**fields)
+    return cast(AnyModel, KINDS[kind](**fields))

@@ -18,7 +18,7 @@ Fields = dict[str, Any]  # the arguments of a model's constructor
 
 def shared_arrays(fields: Fields) -> Arrays:
     arrays: Arrays = {}
-    if "classes" in fields:
+    if fields.get("classes") is not None:
         classes = np.asarray(fields["classes"])
         arrays["classes"] = np.array(classes.tolist()) if classes.dtype.hasobject else classes
         arrays["classes_are_objects"] = classes.dtype.hasobject
@@ -36,7 +36,7 @@ def read_classes(archive: Archive) -> NDArray:
 
 
 def read_input(archive: Archive, n_classes: int, n_features: int) -> Fields:
-    """The fields that describe a model's input."""
+    """The fields that describe a model's input. A model without classes has `n_classes` 0."""
     fields: Fields = {}
     if has_texts(archive, "feature_names"):
         fields["feature_names"] = np.array(read_texts(archive, "feature_names", n_features), object)
