@@ -74,8 +74,8 @@ class Smo:
             objective = self.objective
             stop = self.stop
         gave_up = stop not in (None, Stop.MAX_TIME) and monitor.max_iter is None
-        if self.hard_margin and gave_up and margins(point).min() <= 0:
-            raise InseparableError
+        if self.hard_margin and gave_up and not margins(point).min() > ERROR_BOUND * error:
+            raise InseparableError  # a margin within its own rounding error separates nothing
         monitor.record(objective, violation)
         return Outcome(objective, max(violation, error), monitor.iterations, stop)
 
