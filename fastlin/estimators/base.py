@@ -5,7 +5,7 @@ from os import PathLike
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
@@ -112,3 +112,10 @@ class Classifier(ClassifierMixin, Estimator):
             message = f"y has {classes:,} classes in {rows:,} rows. It may be continuous."
             warnings.warn(message, stacklevel=3)
         self._keep(fit, n_features, classes_=fit.model.classes, **own)
+
+
+class Regressor(RegressorMixin, Estimator):
+    """Its `score` is R²."""
+
+    def _adopt(self, fit: Fit[Any], n_features: int, **own: Any) -> None:
+        self._keep(fit, n_features, **own)  # at a classifier's depth, for the warning's sake
