@@ -1,56 +1,14 @@
-"""Pictures of a fit. Each function draws on `ax`, or on a new Axes, and returns it.
+"""A `LogisticRegressionCV`'s scores and coefficients against C."""
 
-They need matplotlib: pip install matplotlib.
-"""
-
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.extras import import_extra
+from fastlin.plot.common import attribute, axes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-__all__ = ["coefficient_path", "convergence", "score_path"]
-
-
-def convergence(
-    fitted: Any,
-    *,
-    x: Literal["iteration", "seconds"] = "iteration",
-    y: Literal["gap", "objective"] | None = None,
-    ax: "Axes | None" = None,
-    **line_style: Any,
-) -> "Axes":
-    """Draws how a fitted estimator, or the result of `logistic_gd` or `softmax_gd`, converged.
-
-    An estimator's `gap` is drawn on a log scale, unless `y="objective"`. A descent's result has
-    only its objective by iteration. Other keywords, such as `label`, go to `Axes.plot`.
-    """
-    history: Any
-    if hasattr(fitted, "losses"):
-        history = {"iteration": np.arange(len(fitted.losses)), "objective": fitted.losses}
-        xs, ys = ["iteration"], ["objective"]
-    else:
-        history = _attribute(fitted, "history_", "a fitted estimator or a descent's result")
-        xs, ys = ["iteration", "seconds"], ["gap", "objective"]
-    shown = y or ys[0]
-    if x not in xs or shown not in ys:
-        raise ValueError(f"Here x must be one of {xs} and y one of {ys}, not {x!r} and {y!r}.")
-
-    ax = _axes(ax)
-    values = history[shown]
-    ax.plot(history[x], values, **{"marker": "." if len(values) <= 50 else "", **line_style})
-    ax.set(xlabel=x, ylabel=shown)
-    if x == "iteration":
-        ax.locator_params("x", integer=True)
-    if shown == "gap" and (np.isfinite(values) & (values > 0)).any():
-        ax.set_yscale("log", nonpositive="mask")
-    if "label" in line_style:
-        ax.legend()
-    return ax
 
 
 def score_path(search: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -58,9 +16,9 @@ def score_path(search: Any, *, ax: "Axes | None" = None) -> "Axes":
 
     The line is the mean over folds and the band one standard deviation; each `l1_ratio` has one.
     """
-    scores = _attribute(search, "scores_", "a fitted LogisticRegressionCV")  # fold, ratio, C
+    scores = attribute(search, "scores_", "a fitted LogisticRegressionCV")  # fold, ratio, C
     order = np.argsort(search.Cs_)
-    Cs, ax = search.Cs_[order], _axes(ax)
+    Cs, ax = search.Cs_[order], axes(ax)
     means, deviations = scores.mean(axis=0)[:, order], scores.std(axis=0)[:, order]
     for ratio, mean, deviation in zip(search.l1_ratios_, means, deviations, strict=True):
         label = f"l1_ratio = {ratio:g}" if len(means) > 1 else "mean over folds"
@@ -81,13 +39,13 @@ def coefficient_path(
     The `n_named` features that weigh most at the chosen C are coloured and named. With more than
     two classes, `label` picks the class; the default is the first.
     """
-    paths = _attribute(search, "coefs_paths_", "a fitted LogisticRegressionCV")
+    paths = attribute(search, "coefs_paths_", "a fitted LogisticRegressionCV")
     row, title = _weight_row(search, label)
     ratio = _nearest(search.l1_ratios_, search.l1_ratio_)
     path = paths[:, ratio, :, row, : search.n_features_in_].mean(axis=0)  # C, feature
     by_weight = np.argsort(-np.abs(path[_nearest(search.Cs_, search.C_)]), kind="stable")
     order = np.argsort(search.Cs_)
-    Cs, path, ax = search.Cs_[order], path[order], _axes(ax)
+    Cs, path, ax = search.Cs_[order], path[order], axes(ax)
 
     names = getattr(search, "feature_names_in_", None)
     for feature in by_weight[:n_named]:
@@ -117,15 +75,3 @@ def _finish_path(ax: "Axes", search: Any, ylabel: str) -> None:
 
 def _nearest(values: NDArray, target: float) -> int:
     return int(np.abs(np.asarray(values) - target).argmin())
-
-
-def _attribute(fitted: Any, name: str, expected: str) -> NDArray:
-    if not hasattr(fitted, name):
-        raise ValueError(f"Expected {expected}, but this {type(fitted).__name__} has no {name}.")
-    return getattr(fitted, name)
-
-
-def _axes(ax: "Axes | None") -> "Axes":
-    if ax is not None:
-        return ax
-    return import_extra("matplotlib.pyplot", "plot").subplots(layout="constrained")[1]

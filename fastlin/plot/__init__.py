@@ -1,0 +1,9 @@
+"""Pictures of a fit. Each function draws on `ax`, or on a new Axes, and returns it.
+
+They need matplotlib: pip install matplotlib.
+"""
+
+from fastlin.plot.history import convergence
+from fastlin.plot.paths import coefficient_path, score_path
+
+__all__ = ["coefficient_path", "convergence", "score_path"]
