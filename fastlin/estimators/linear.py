@@ -12,7 +12,6 @@ from fastlin.models.linear import LinearModel
 from fastlin.training.fit import Fit
 from fastlin.training.linear import train_linear
 from fastlin.training.linear_settings import LinearSettings
-from fastlin.training.settings import require_choice
 
 
 class LinearClassifier(Classifier):
@@ -70,7 +69,6 @@ class LinearClassifier(Classifier):
     def _train(
         self, X: Any, y: Any, settings: LinearSettings, sample_weight: Any
     ) -> Fit[LinearModel]:
-        require_choice("warm_start", self.warm_start, (True, False))
         start = None
         if self.warm_start and "coef_" in vars(self):  # it may have been assigned, with no fit
             coef = np.atleast_2d(self._dense_coef())

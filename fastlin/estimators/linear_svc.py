@@ -3,6 +3,8 @@
 from typing import Any, Self
 
 from fastlin.estimators.linear import LinearClassifier
+from fastlin.models.linear import LinearModel
+from fastlin.training.fit import Fit
 from fastlin.training.linear_settings import LinearSettings
 from fastlin.training.settings import require_choice
 
@@ -70,26 +72,7 @@ class LinearSVC(LinearClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array, a sparse matrix or a DataFrame; for the squared hinge, also from Dask."""
-        if isinstance(self.multi_class, str) and self.multi_class == "crammer_singer":
-            raise ValueError("multi_class='crammer_singer' is not supported; fastlin has 'ovr'.")
-        require_choice("multi_class", self.multi_class, ("ovr",))
-        require_choice("penalty", self.penalty, ("l2", "l1"))
-        require_choice("loss", self.loss, ("squared_hinge", "hinge"))
-        require_choice("dual", self.dual, ("auto", True, False))
-        if self.penalty == "l1" and self.C == float("inf"):
-            raise ValueError("The hard margin, C=inf, needs penalty='l2'.")
-        settings = LinearSettings(
-            self.loss,
-            self.C,
-            float(self.penalty == "l1"),
-            self.fit_intercept,
-            self.intercept_scaling,
-            self.class_weight,
-            self.tol,
-            self._budget(),
-        )
-        fit = self._train(X, y, settings, sample_weight)
-        self._adopt_linear(fit, y, n_iter_=fit.n_iter)
+        self._take_fit(self._train(X, y, self._fit_settings(), sample_weight), y)
         return self
 
     def to_sklearn(self) -> Any:
@@ -105,3 +88,27 @@ class LinearSVC(LinearClassifier):
             class_weight=self.class_weight,
         )
         return self._fill_twin(twin)
+
+    def _take_fit(self, fit: Fit[LinearModel], y: Any) -> None:
+        self._adopt_linear(fit, y, n_iter_=fit.n_iter)
+
+    def _fit_settings(self) -> LinearSettings:
+        require_choice("warm_start", self.warm_start, (True, False))
+        if isinstance(self.multi_class, str) and self.multi_class == "crammer_singer":
+            raise ValueError("multi_class='crammer_singer' is not supported; fastlin has 'ovr'.")
+        require_choice("multi_class", self.multi_class, ("ovr",))
+        require_choice("penalty", self.penalty, ("l2", "l1"))
+        require_choice("loss", self.loss, ("squared_hinge", "hinge"))
+        require_choice("dual", self.dual, ("auto", True, False))
+        if self.penalty == "l1" and self.C == float("inf"):
+            raise ValueError("The hard margin, C=inf, needs penalty='l2'.")
+        return LinearSettings(
+            self.loss,
+            self.C,
+            float(self.penalty == "l1"),
+            self.fit_intercept,
+            self.intercept_scaling,
+            self.class_weight,
+            self.tol,
+            self._budget(),
+        )

@@ -7,6 +7,8 @@ import numpy as np
 
 from fastlin.data.matrices import Array
 from fastlin.estimators.linear import LinearClassifier
+from fastlin.models.linear import LinearModel
+from fastlin.training.fit import Fit
 from fastlin.training.linear_settings import LinearSettings
 from fastlin.training.settings import (
     is_number,
@@ -174,19 +176,25 @@ class LogisticRegression(LogisticClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """X is an array, a sparse matrix, a DataFrame, or a Dask array or DataFrame."""
-        C = self._loss_weight()
-        settings = self._settings(C, self.l1_ratio, self.learning_rate)
-        if self.penalty is None and (C not in (1, np.inf) or self.l1_ratio):
-            warnings.warn(
-                "Setting penalty=None will ignore the C, alpha and l1_ratio given.", stacklevel=2
-            )
-        fit = self._train(X, y, settings, sample_weight)
-        self._adopt_linear(fit, y, n_iter_=np.array([fit.n_iter], np.int32))
+        self._take_fit(self._train(X, y, self._fit_settings(), sample_weight), y)
         return self
 
     def to_sklearn(self) -> Any:
         """A fitted `sklearn.linear_model.LogisticRegression` that predicts the same."""
         return self._twin(self._settings(self._loss_weight(), self.l1_ratio, self.learning_rate))
+
+    def _take_fit(self, fit: Fit[LinearModel], y: Any) -> None:
+        self._adopt_linear(fit, y, n_iter_=np.array([fit.n_iter], np.int32))
+
+    def _fit_settings(self) -> LinearSettings:
+        require_choice("warm_start", self.warm_start, (True, False))
+        C = self._loss_weight()
+        settings = self._settings(C, self.l1_ratio, self.learning_rate)
+        if self.penalty is None and (C not in (1, np.inf) or self.l1_ratio):
+            warnings.warn(
+                "Setting penalty=None will ignore the C, alpha and l1_ratio given.", stacklevel=3
+            )
+        return settings
 
     def _loss_weight(self) -> float:
         """C, however it is spelled."""

@@ -1,4 +1,4 @@
-"""A fitted linear model."""
+"""Fitted linear models."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -78,6 +78,36 @@ class LinearModel(Model):
 
         self._check_names(X)
         return map_rows(getattr(self, method), X)
+
+
+@dataclass(eq=False, repr=False)
+class LinearRegressionModel(Model):
+    """Predicts X coef + intercept."""
+
+    kind = "linear_regression"
+    task = "regression"
+    description = "linear support vector regression"
+
+    coef: Array
+    intercept: Array  # one number
+    feature_names: Array | None = None
+    columns: Any = None
+    n_jobs: int | None = field(default=None, kw_only=True)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.coef)
+
+    def __repr__(self) -> str:
+        return self._summary(self.description, self.n_features)
+
+    @within_n_jobs
+    def predict(self, X: Any) -> Array:
+        """In float64 whatever X is, as targets may be far from zero."""
+        matrix, link = self._matrix(X, len(self.coef)), loops.Link.SCORES
+        return apply_weights(matrix, self.coef[None], self.intercept, link, self.n_jobs, False)[
+            :, 0
+        ]
 
 
 def apply_weights(

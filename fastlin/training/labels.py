@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastlin._native import loops
-from fastlin.data.matrices import Array, as_floats, is_dask, is_sparse
+from fastlin.data.matrices import LARGEST_VALUE, Array, as_floats, is_dask, is_sparse
 from fastlin.training.settings import require_at_least_zero
 
 # The type of label that compiled code reads, for each that fits into one.
@@ -67,6 +67,16 @@ def as_labels(y: Any, rows: int) -> Array:
         raise ValueError(f"y should be a 1d array, got an array of shape {y.shape} instead.")
     _require_length("y", y, rows)
     return y
+
+
+def as_targets(y: Any, rows: int) -> Array:
+    """A regressor's y, in float64."""
+    if y is None:
+        raise ValueError("A regressor requires y to be passed, but the target y is None.")
+    targets = as_labels(y if is_sparse(y) else as_floats(y, "y"), rows)
+    if not np.abs(targets).max() < np.float64(LARGEST_VALUE):
+        raise ValueError(f"y contains NaN, infinity or a value beyond {LARGEST_VALUE:g}.")
+    return np.ascontiguousarray(targets, float)
 
 
 def as_weights(sample_weight: Any, rows: int) -> Array | None:

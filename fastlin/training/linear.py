@@ -3,7 +3,8 @@
 from typing import Any
 
 from fastlin._native.threads import thread_count, thread_limit
-from fastlin.data.matrices import Array, as_matrix, is_dask
+from fastlin.data.examples import Examples
+from fastlin.data.matrices import Array, Matrix, as_matrix, is_dask
 from fastlin.data.rows import Rows
 from fastlin.models.linear import LinearModel
 from fastlin.solvers.linear import choose, gradient_descent
@@ -30,13 +31,18 @@ def train_linear(
         return train_on(layout, data, X, start)
     with thread_limit(settings.budget.n_jobs):
         matrix = as_matrix(X, compact=True)
-    labels = read_labels(y, matrix.rows, sample_weight, settings.class_weight)
-    layout = Layout(labels.classes, settings, matrix.rows)
-    layout.require_memory(matrix.rows, matrix.columns)
     threads = thread_count(settings.budget.n_jobs)
-    return train_on(
-        layout, layout.examples(matrix, labels.codes, labels.sample_weight, threads), X, start
-    )
+    return train_on(*lay_out(matrix, y, settings, threads, sample_weight), X, start)
+
+
+def lay_out(
+    X: Matrix, y: Any, settings: LinearSettings, threads: int, sample_weight: Any = None
+) -> tuple[Layout, Examples]:
+    """Checks the labels and weights of rows in memory, and puts them as solvers want them."""
+    labels = read_labels(y, X.rows, sample_weight, settings.class_weight)
+    layout = Layout(labels.classes, settings, X.rows)
+    layout.require_memory(X.rows, X.columns)
+    return layout, layout.examples(X, labels.codes, labels.sample_weight, threads)
 
 
 def train_on(layout: Layout, data: Rows, X: Any, start: LinearModel | None) -> Fit[LinearModel]:

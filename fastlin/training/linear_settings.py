@@ -1,9 +1,15 @@
 """What a linear fit is asked to do."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
 
+import numpy as np
+
+from fastlin.data.matrices import as_floats
+from fastlin.models.base import feature_names_of
 from fastlin.objectives.losses import LOSSES
+from fastlin.objectives.penalties import Penalty
 from fastlin.training.settings import (
     Budget,
     is_number,
@@ -13,6 +19,8 @@ from fastlin.training.settings import (
     require_positive,
     require_weights,
 )
+
+HINGE_OF = {"epsilon_insensitive": "hinge", "squared_epsilon_insensitive": "squared_hinge"}
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class LinearSettings:
     budget: Budget = Budget()
     gradient_descent: bool = False
     learning_rate: float | None = None
+    penalty_weights: Any = None  # a factor for each feature, or some by column name
 
     def __post_init__(self) -> None:
         require_choice("loss", self.loss, LOSSES)
@@ -51,3 +60,66 @@ class LinearSettings:
         if self.tol is None:
             return 1e-4 if self.loss == "hinge" else 1e-6
         return float(self.tol)
+
+
+@dataclass(frozen=True)
+class RegressionSettings:
+    loss: str = "epsilon_insensitive"
+    C: float = 1.0
+    epsilon: float = 0.0
+    fit_intercept: bool = True
+    intercept_scaling: float | None = None  # None leaves the intercept unpenalised
+    tol: float | None = None
+    budget: Budget = Budget()
+    penalty_weights: Any = None
+
+    def __post_init__(self) -> None:
+        require_choice("loss", self.loss, HINGE_OF)
+        holds = is_number(self.C) and 1e-100 <= self.C <= 1e100
+        require(holds, "C", "a positive number from 1e-100 to 1e100", self.C)
+        require_at_least_zero("epsilon", self.epsilon)
+        require_choice("fit_intercept", self.fit_intercept, (True, False))
+        require_positive("intercept_scaling", self.intercept_scaling, optional=True)
+        require_at_least_zero("tol", self.tol, optional=True)
+
+    @property
+    def tolerance(self) -> float:
+        if self.tol is None:
+            return 1e-4 if self.loss == "epsilon_insensitive" else 1e-6
+        return float(self.tol)
+
+
+Settings = TypeVar("Settings", LinearSettings, RegressionSettings)
+
+
+def with_named_columns(settings: Settings, X: Any) -> Settings:
+    """Puts penalty weights that are given by name, in a dict or a Series, in X's order."""
+    given = settings.penalty_weights
+    if hasattr(given, "iloc") and all(isinstance(name, str) for name in given.index):
+        given = dict(given)
+    if not isinstance(given, Mapping):
+        return settings
+    names = feature_names_of(X)
+    if names is None:
+        raise ValueError("penalty_weights goes by column name, but X has no names. Pass an array.")
+    known = set(names)
+    if unknown := [name for name in given if name not in known]:
+        raise ValueError(f"penalty_weights names {unknown}, which are not columns of X.")
+    return replace(settings, penalty_weights=[given.get(name, 1.0) for name in names])
+
+
+def penalty_of(settings: Settings, columns: int, strength: float, l1_ratio: float = 0.0) -> Penalty:
+    intercept = bool(settings.fit_intercept), settings.intercept_scaling
+    penalty = Penalty.elastic_net(columns, strength, l1_ratio, *intercept)
+    if settings.penalty_weights is None:
+        return penalty
+    weights = as_floats(settings.penalty_weights, "penalty_weights")
+    if weights.shape != (columns,):
+        raise ValueError(
+            f"penalty_weights has shape {weights.shape}, but X has {columns} features."
+        )
+    factors = np.ones(len(penalty.l2))
+    factors[:columns] = weights
+    if not 0 <= factors.min() <= factors.max() <= 1e100:
+        raise ValueError("penalty_weights must be numbers from 0 to 1e100.")
+    return Penalty(penalty.l2 * factors, penalty.l1 * factors)

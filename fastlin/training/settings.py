@@ -28,13 +28,13 @@ def is_whole(value: Any) -> bool:
 
 
 def require_positive(name: str, value: Any, optional: bool = False) -> None:
-    holds = (optional and value is None) or (is_number(value) and 0 < value < inf)
-    require(holds, name, "a positive number", value)
+    if not ((optional and value is None) or (is_number(value) and 0 < value < inf)):
+        require(False, name, "a positive number", value)
 
 
 def require_at_least_zero(name: str, value: Any, optional: bool = False) -> None:
-    holds = (optional and value is None) or (is_number(value) and 0 <= value < inf)
-    require(holds, name, "a number that is not negative", value)
+    if not ((optional and value is None) or (is_number(value) and 0 <= value < inf)):
+        require(False, name, "a number that is not negative", value)
 
 
 def require_count(name: str, value: Any) -> None:

@@ -9,25 +9,32 @@ from fastlin.models.compact import (
 )
 from fastlin.models.files.shared import Fields, read_classes, read_input
 
-MODEL_KINDS = ("linear",)
+MODEL_KINDS = ("linear", "linear_regression")
 
 
 def arrays_of(kind: str, fields: Fields) -> Arrays:
-    coef = weight_arrays("coef", np.asarray(fields["coef"]))
-    return {"link": fields["link"], **coef, "intercept": fields["intercept"]}
+    arrays = weight_arrays("coef", np.atleast_2d(fields["coef"]))
+    arrays["intercept"] = fields["intercept"]
+    return arrays if kind == "linear_regression" else {"link": fields["link"], **arrays}
 
 
 def read(kind: str, archive: Archive) -> Fields:
+    if kind == "linear_regression":
+        fields = _read_lines(archive, 1, 0)
+        return fields | {"coef": fields["coef"][0]}
     classes = read_classes(archive)
     link = archive.choice("link", "logistic", "softmax", "none")
     binary = len(classes) == 2
     archive.require(binary or link != "logistic", "a logistic model needs two classes")
-    coef = read_weights(archive, "coef", 1 if binary and link != "softmax" else len(classes), None)
+    lines = 1 if binary and link != "softmax" else len(classes)
+    return {"classes": classes, "link": link, **_read_lines(archive, lines, len(classes))}
+
+
+def _read_lines(archive: Archive, lines: int, n_classes: int) -> Fields:
+    coef = read_weights(archive, "coef", lines, None)
     archive.require(coef.size, "coef is empty")
     return {
-        "classes": classes,
         "coef": coef,
-        "intercept": archive.floats("intercept", len(coef)),
-        "link": link,
-        **read_input(archive, len(classes), coef.shape[1]),
+        "intercept": archive.floats("intercept", lines),
+        **read_input(archive, n_classes, coef.shape[1]),
     }
