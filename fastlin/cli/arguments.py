@@ -134,6 +134,8 @@ def _add_column_options(parser: ArgumentParser) -> None:
         help="columns to ignore, separated by commas")
     add("--categorical", action="append", default=[], metavar="COLUMNS",
         help="columns to one-hot encode although they hold numbers, or differ in every row")
+    add("--min-frequency", type=count, metavar="N",
+        help="give no feature to a category in fewer than N rows")
     add("--scale", choices=["standard", "range", "none"],
         help="standard: mean 0, variance 1 (the default for tables); range: -1 to 1; "
              "none (the default for svmlight)")

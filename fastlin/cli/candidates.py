@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastlin.cli.labels import UNKNOWN_WORD, find_words
-from fastlin.cli.summary import listed
+from fastlin.tables.wording import listed
+from fastlin.tables.words import UNKNOWN_WORD, Vocabulary
 from fastlin.training.kernel_settings import KernelSettings
 from fastlin.training.linear_settings import LinearSettings
 from fastlin.training.settings import Budget
@@ -55,7 +55,7 @@ def class_weights(text: str | None, spellings: list[str], classes: NDArray) -> A
     weights = {}
     for item in text.split(","):
         label, _, weight = item.rpartition("=")
-        [position] = find_words([label.strip()], spellings)
+        [position] = Vocabulary(spellings).find([label.strip()])
         try:
             if position == UNKNOWN_WORD:
                 raise ValueError(f"the labels are {listed(spellings)}")

@@ -8,6 +8,7 @@ import fastlin
 from fastlin.cli import summary
 from fastlin.models.columns import Columns
 from fastlin.models.loading import AnyModel, load
+from fastlin.tables.wording import printable
 
 
 def run(options: Namespace) -> None:
@@ -30,9 +31,10 @@ def _describe(model: AnyModel) -> Iterator[tuple[str, str]]:
 def _describe_input(columns: Columns) -> Iterator[tuple[str, str]]:
     if table := columns.table:
         header = "a header" if table.header else "no header"
-        yield "Input", f"a table with {header}; the label is column {table.label}"
+        label = f"; the label is column {printable(table.label)}" if table.label else ""
+        yield "Input", f"a table with {header}{label}"
         if table.categories:
             yield "One-hot", summary.describe_categories(table.categories)
-    else:
+    elif columns.from_file:
         yield "Input", f"an svmlight file, with indices from {columns.index_base}"
     yield "Scaling", "stored in the model" if columns.scaling else "none"

@@ -14,7 +14,7 @@ from fastlin.extras import import_extra
 from fastlin.models.atomic import replacing
 from fastlin.readers.files import FOREIGN_SUFFIXES, compress, format_suffix
 from fastlin.readers.tables import PARQUET_SUFFIXES
-from fastlin.readers.tables.cells import NUMBER
+from fastlin.tables.cells import NUMBER
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

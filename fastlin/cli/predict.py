@@ -1,6 +1,7 @@
 """fastlin predict: applies a model file to a data file."""
 
 from argparse import Namespace
+from dataclasses import replace
 
 from fastlin.cli import summary
 from fastlin.cli.labels import class_names, predicted_classes
@@ -21,9 +22,11 @@ def run(options: Namespace) -> None:
         )
     data = read_for_model(options.data, model, options, options.index_base)
 
-    predicted = predicted_classes(model, data.X)
+    X = data.features.matrix(model.columns and model.columns.scaling)
+    bare = replace(model, columns=None)
+    predicted = predicted_classes(bare, X)
     if options.proba:
-        write_probabilities(options.output, class_names(model), model.predict_proba(data.X))
+        write_probabilities(options.output, class_names(model), bare.predict_proba(X))
     else:
         layout = model.columns and model.columns.table
         title = layout.label if layout else "label"

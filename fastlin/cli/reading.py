@@ -4,13 +4,13 @@ from argparse import Namespace
 
 import numpy as np
 
-from fastlin.cli.dataset import Dataset
-from fastlin.cli.summary import counted
+from fastlin.cli.dataset import Dataset, PlainFeatures
 from fastlin.cli.tables import table_for_model, training_table
 from fastlin.models.loading import AnyModel
 from fastlin.readers.files import FOREIGN_SUFFIXES, format_suffix
 from fastlin.readers.svmlight import SvmlightFile, parse_svmlight
 from fastlin.readers.tables import TABLE_SUFFIXES, Words
+from fastlin.tables.wording import counted
 
 
 def read_for_training(path: str, options: Namespace) -> Dataset:
@@ -20,7 +20,7 @@ def read_for_training(path: str, options: Namespace) -> Dataset:
         return training_table(path, options)
     file = _read_svmlight(path, options.jobs, "If it is a table, give --label COLUMN")
     X = file.matrix(file.index_base, file.width(file.index_base))
-    return Dataset(X, _svmlight_labels(file), index_base=file.index_base)
+    return Dataset(PlainFeatures(X), _svmlight_labels(file), index_base=file.index_base)
 
 
 def read_for_model(
@@ -30,7 +30,7 @@ def read_for_model(
     from_table = model.columns is not None and model.columns.table is not None
     if not from_table and not _is_table(path, options):
         return _svmlight_for_model(path, model, options.jobs, index_base)
-    if not from_table and model.columns is not None:
+    if not from_table and model.columns is not None and model.columns.from_file:
         raise ValueError(f"{path} is a table, but the model was trained on an svmlight file")
     if index_base is not None:
         raise ValueError(f"--index-base is for svmlight files, and {path} is read as a table")
@@ -72,7 +72,7 @@ def _svmlight_for_model(
 ) -> Dataset:
     file = _read_svmlight(path, n_jobs, "If it is a table, give --header or --no-header")
     notes, warnings = [], []
-    if index_base is None and model.columns is not None:
+    if index_base is None and model.columns is not None and model.columns.from_file:
         index_base = model.columns.index_base
     elif index_base is None:
         index_base = file.index_base
@@ -84,4 +84,4 @@ def _svmlight_for_model(
     X = file.matrix(index_base, model.n_features)
     if n_ignored := len(file.values) - X.nnz:
         notes.append(f"{counted(n_ignored, 'value')} ignored, at indices that the model lacks")
-    return Dataset(X, _svmlight_labels(file), notes, warnings)
+    return Dataset(PlainFeatures(X), _svmlight_labels(file), notes, warnings)

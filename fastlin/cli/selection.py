@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlin.cli.candidates import Settings
-from fastlin.cli.summary import counted
+from fastlin.tables.wording import counted
 from fastlin.training.folds import stratified_folds
 from fastlin.training.kernel_settings import KernelSettings
 from fastlin.training.linear import train_linear

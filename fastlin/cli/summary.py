@@ -1,31 +1,24 @@
 """The wording of summaries."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TextIO
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.cli.labels import MISSING_WORD, UNKNOWN_WORD, class_names, resemblance, true_classes
+from fastlin.cli.labels import class_names, true_classes
 from fastlin.models.linear import LinearModel
 from fastlin.models.loading import AnyModel
 from fastlin.readers.tables import Words
+from fastlin.tables.wording import counted, listed
+from fastlin.tables.words import MISSING_WORD, UNKNOWN_WORD, Vocabulary
 
 
 def show(lines: Iterable[tuple[str, str]], file: TextIO | None = None) -> None:
     """Prints topics and their facts in two columns, by default to standard error."""
     for topic, fact in lines:
         print(f"{topic:<10}{fact}", file=file or sys.stderr)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(words: Sequence[str], limit: int = 12) -> str:
-    shown = ", ".join(word if word.isprintable() else repr(word) for word in words[:limit])
-    return shown if len(words) <= limit else f"{shown} and {len(words) - limit:,} more"
 
 
 def describe_classes(model: AnyModel) -> str:
@@ -38,7 +31,7 @@ def describe_accuracy(predicted: NDArray, labels: Words, model: AnyModel) -> str
     text = f"{100 * right / total:.6g}% ({right:,} of {total:,})"
     if len(unknown := labels.codes[truth == UNKNOWN_WORD]):
         words = [labels.distinct[code] for code in np.unique(unknown)]
-        _, example = resemblance(words, class_names(model))
+        _, example = Vocabulary(class_names(model)).resemblance(words)
         text += f"; {counted(len(unknown), 'row')} with a label that training never saw ({example})"
     return text
 

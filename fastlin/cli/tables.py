@@ -6,17 +6,17 @@ import numpy as np
 
 from fastlin._native.threads import thread_count
 from fastlin.cli.dataset import Dataset
-from fastlin.cli.doubts import doubts_in_predicting, doubts_in_training
-from fastlin.cli.encoding import encode
-from fastlin.cli.faults import refuse_overflow, refuse_strays
 from fastlin.cli.labels import class_names
-from fastlin.cli.layout import learn_layout
-from fastlin.cli.names import ColumnNames
-from fastlin.cli.summary import counted
-from fastlin.models.columns import TableLayout
 from fastlin.models.loading import AnyModel
 from fastlin.readers.tables import Heading, Table, TableFile, TextFormat, Words, open_table
-from fastlin.readers.tables.cells import is_gap, is_number, to_number
+from fastlin.tables.cells import is_gap, is_number, to_number
+from fastlin.tables.doubts import doubts_in_predicting, doubts_in_training
+from fastlin.tables.encoding import read_features
+from fastlin.tables.faults import refuse_overflow, refuse_strays
+from fastlin.tables.layout import TableLayout
+from fastlin.tables.names import ColumnNames, names_by_position
+from fastlin.tables.survey import Roles, learn_layout
+from fastlin.tables.wording import counted, listed
 
 
 def training_table(path: str, options: Namespace) -> Dataset:
@@ -34,38 +34,46 @@ def training_table(path: str, options: Namespace) -> Dataset:
 
     labels = table.words(label) if label in categorical else _without_gaps(table.words(label))
     labelled = labels.codes >= 0
-    layout, left_out = learn_layout(table, names, label, dropped, categorical, labelled)
-    X, filled = encode(table, names, layout, labelled)
-    notes = left_out + filled
+    roles = Roles(label, dropped, categorical, options.min_frequency or 1)
+    layout, left_out = learn_layout(table, names, roles, labelled)
+    features = read_features(table, names, layout, labelled)
+    notes = [
+        f"{counted(len(columns), 'column')} left out, {reason}: {listed(columns)}"
+        for reason, columns in left_out.items()
+    ]
+    notes += features.notes(unknown="with a rare value")
     if n_skipped := int((~table.is_blank(np.flatnonzero(~labelled))).sum()):
         notes.append(f"{counted(n_skipped, 'row')} skipped for lack of a label")
     labels = Words(labels.distinct, labels.codes[labelled])
     warnings = list(doubts_in_training(table, layout, label))
-    return Dataset(X, labels, notes, warnings, layout, labels_are_classes=label in categorical)
+    return Dataset(
+        features, labels, notes, warnings, layout, labels_are_classes=label in categorical
+    )
 
 
 def table_for_model(path: str, model: AnyModel, options: Namespace) -> Dataset:
-    layout = model.columns.table if model.columns else _plain_layout(model)
-    file = _open(path, options, layout.header or not model.columns, layout.decimal)
+    layout = (model.columns and model.columns.table) or _plain_layout(model)
+    file = _open(path, options, layout.header or layout.label is None, layout.decimal)
     heading = file.heading
     by_name = heading.names is not None and layout.header
     if not by_name and options.header is None and _holds_no_words(heading):
         raise _header_in_doubt(path, "holds only numbers and gaps")
-    names = ColumnNames(heading, None if by_name else _names_by_position(heading, layout))
+    names = ColumnNames(heading, None if by_name else names_by_position(heading, layout))
     label = [names.position(layout.label)] if layout.label and names.find(layout.label) else []
-    table = file.read({*label, *map(names.position, layout.categories)}, thread_count(options.jobs))
+    table = file.read({*label, *names.positions(layout.categories)}, thread_count(options.jobs))
 
     known = set(layout.names)
     allowed = {position for position in heading.unnamed if names.all[position] in known}
     refuse_overflow(table, names, allowed, training=False)
-    X, notes = encode(table, names, layout, np.ones(table.n_rows, bool))
+    features = read_features(table, names, layout, np.ones(table.n_rows, bool))
+    notes = features.notes()
     if n_blank := int(table.is_blank(np.arange(table.n_rows)).sum()):
         notes.append(f"{counted(n_blank, 'row')} without any value, predicted all the same")
     labels = table.words(label[0]) if label else None
     if labels and not any(map(is_gap, class_names(model))):
         labels = _without_gaps(labels)
     warnings = list(doubts_in_predicting(table, names, layout))
-    return Dataset(X, labels if labels and labels.distinct else None, notes, warnings)
+    return Dataset(features, labels if labels and labels.distinct else None, notes, warnings)
 
 
 def _without_gaps(labels: Words) -> Words:
@@ -138,17 +146,3 @@ def _plain_layout(model: AnyModel) -> TableLayout:
         names = list(model.feature_names)
     by_name = model.feature_names is not None
     return TableLayout(names, None, dict.fromkeys(names, np.nan), {}, header=by_name)
-
-
-def _names_by_position(heading: Heading, layout: TableLayout) -> list[str]:
-    """The training table's columns, with or without the label, and perhaps around an index."""
-    unlabelled = [name for name in layout.names if name != layout.label]
-    width = heading.width - len(heading.index)
-    for names in (layout.names, unlabelled):
-        if len(names) == width:
-            rest = iter(names)
-            return ["(index)" if i in heading.index else next(rest) for i in range(heading.width)]
-    raise ValueError(
-        f"{heading.path} has {counted(width, 'column')}, but the model takes "
-        f"{len(unlabelled)} in order" + (", or one more with the label" if layout.label else "")
-    )

@@ -12,16 +12,16 @@ import numpy as np
 from fastlin.cli import summary
 from fastlin.cli.candidates import candidate_settings, class_weights
 from fastlin.cli.dataset import Dataset
-from fastlin.cli.labels import class_values, look_alikes, predicted_classes
+from fastlin.cli.labels import class_values, predicted_classes
 from fastlin.cli.output import check_output
 from fastlin.cli.reading import read_for_model, read_for_training
 from fastlin.cli.selection import fit, select
-from fastlin.cli.summary import counted
-from fastlin.data.matrices import as_matrix, check_values
-from fastlin.models.columns import Columns, Scaling
+from fastlin.models.columns import Columns
 from fastlin.models.loading import AnyModel
 from fastlin.readers.tables import Words
-from fastlin.readers.tables.cells import is_number, to_number
+from fastlin.tables.cells import is_number, to_number
+from fastlin.tables.wording import counted
+from fastlin.tables.words import look_alikes
 
 SCALINGS = {"standard": "scaled to variance 1", "range": "scaled to the range -1 to 1"}
 MOST_FRACTIONAL_CLASSES = 100
@@ -39,10 +39,11 @@ def run(options: Namespace) -> None:
     y = values[labels.codes]
     weights = class_weights(options.class_weight, labels.distinct, values)
     candidates = [replace(settings, class_weight=weights) for settings in candidates]
-    method = options.scale or ("standard" if data.layout else "none")
+    method: Any = options.scale or ("standard" if data.layout else "none")
     spellings = [labels.distinct[code] for code in np.argsort(values)]
-    columns = Columns(spellings, _learn_scaling(data, method), data.layout, data.index_base)
-    X = columns.scale(data.X)
+    scaling = None if method == "none" else data.features.learn_scaling(method)
+    columns = Columns(spellings, scaling, data.layout, data.index_base)
+    X = data.features.matrix(scaling)
 
     settings = candidates[0]
     if options.cv is not None:
@@ -81,7 +82,7 @@ def _usable_labels(data: Dataset, path: str) -> Words:
         raise ValueError(f"{path} has only one class, {labels.distinct[0]!r}; training needs two")
     if not data.labels_are_classes:
         _refuse_measurements(labels, data, path)
-    if data.X.shape[1] == 0:
+    if data.features.shape[1] == 0:
         raise ValueError(f"{path} has no features" + "".join(f"; {note}" for note in data.notes))
     return labels
 
@@ -101,17 +102,8 @@ def _refuse_measurements(labels: Words, data: Dataset, path: str) -> None:
         )
 
 
-def _learn_scaling(data: Dataset, method: Any) -> Scaling | None:
-    if method == "none":
-        return None
-    check_values(as_matrix(data.X))
-    n_features = data.X.shape[1]
-    n_numeric = len(data.layout.means) if data.layout else n_features
-    return Scaling.learn(data.X, method, scaled=np.arange(n_features) < n_numeric)
-
-
 def _describe_data(data: Dataset, method: str) -> Iterator[tuple[str, str]]:
-    n_rows, n_features = data.X.shape
+    n_rows, n_features = data.features.shape
     yield "Data", f"{counted(n_rows, 'row')}, {counted(n_features, 'feature')}"
     if data.layout and (categories := data.layout.categories):
         sizes = summary.describe_categories(categories)
@@ -138,7 +130,9 @@ def _test(model: AnyModel, options: Namespace) -> Iterator[tuple[str, str]]:
     test = read_for_model(options.test, model, options)
     if test.labels is None:
         raise ValueError(f"{options.test} has no labels to test against")
-    accuracy = summary.describe_accuracy(predicted_classes(model, test.X), test.labels, model)
+    accuracy = summary.describe_accuracy(
+        predicted_classes(model, test.features.matrix()), test.labels, model
+    )
     yield "Test", f"{accuracy} on {options.test}"
     for note in [*test.notes, *test.warnings]:
         yield "", note

@@ -10,6 +10,7 @@ import numpy as np
 from fastlin._native.threads import thread_limit
 from fastlin.data.matrices import Array, Matrix, as_matrix
 from fastlin.models.files import write_model
+from fastlin.tables.layout import column_names
 
 LEFT_OUT = -1e30  # the score of a class that had no weight in the fit
 
@@ -43,6 +44,8 @@ class Model:
         return f"<{type(self).__name__}: {description}; {classes}{features}>"
 
     def _check_names(self, X: Any) -> None:
+        if self.columns is not None and self.columns.is_raw(X):
+            return
         if self.feature_names is None or (names := feature_names_of(X)) is None:
             return
         if not np.array_equal(names, self.feature_names):
@@ -52,6 +55,8 @@ class Model:
             )
 
     def _matrix(self, X: Any, n_features: int) -> Matrix:
+        if self.columns is not None and self.columns.is_raw(X):
+            return as_matrix(self.columns.encode(X))
         self._check_names(X)
         matrix = as_matrix(X)
         if matrix.columns != n_features:
@@ -81,8 +86,5 @@ def within_n_jobs(method: Method) -> Method:
 
 def feature_names_of(X: Any) -> Array | None:
     """A table's column names, if they are all strings."""
-    names = getattr(X, "column_names", None) if not hasattr(X, "iloc") else None
-    names = getattr(X, "columns", None) if names is None else names
-    if names is None or not all(isinstance(name, str) for name in names):
-        return None
-    return np.array(list(names), object)
+    names = column_names(X)
+    return None if names is None else np.array(names, object)

@@ -1,96 +1,43 @@
-"""What training did to the columns of a data file, kept so that prediction can repeat it."""
+"""What training did to the columns of its data, kept so that prediction can repeat it."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Self
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any
 
 from fastlin.data.matrices import is_sparse
-
-
-@dataclass(frozen=True, eq=False)
-class Scaling:
-    """Maps each column x to (x − centre) × factor."""
-
-    centre: NDArray
-    factor: NDArray
-
-    @classmethod
-    def learn(cls, X: Any, method: Literal["standard", "range"], scaled: NDArray) -> Self:
-        """Gives the columns marked in `scaled` mean 0 and variance 1, or the range [−1, 1].
-
-        A constant column becomes 0. If X is too sparse to fill in, its mostly empty columns get
-        the same factor but no shift.
-        """
-        low, high = (_dense(bound).ravel() for bound in (X.min(axis=0), X.max(axis=0)))
-        if method == "standard":
-            centre, spread = _mean_and_deviation(X)
-        else:
-            centre, spread = low / 2 + high / 2, high / 2 - low / 2
-        factor = np.divide(1, spread, out=np.zeros_like(spread), where=(low < high) & (spread > 0))
-        if is_sparse(X) and not fits_dense(X.shape, X.nnz):
-            centre[np.bincount(X.indices, minlength=X.shape[1]) < X.shape[0] / 2] = 0
-        return cls(np.where(scaled, centre, 0), np.where(scaled, factor, 1))
-
-    def apply(self, X: Any) -> Any:
-        """Takes a dense or CSR matrix, which stays CSR unless many columns are shifted."""
-        if not is_sparse(X) or np.count_nonzero(self.centre) > X.shape[1] / 4:
-            return (_dense(X) - self.centre) * self.factor
-
-        from scipy import sparse
-
-        if self.centre.any():
-            X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(self.centre[None])
-        return sparse.csr_array((X.data * self.factor[X.indices], X.indices, X.indptr), X.shape)
-
-
-@dataclass(frozen=True, eq=False)
-class TableLayout:
-    """How a table becomes a matrix: its numeric columns, then one feature for each category."""
-
-    names: list[str]  # of all the training table's columns, in order
-    label: str | None
-    means: dict[str, float]  # for each numeric column, what stands in for a missing number
-    categories: dict[str, list[str]]  # for each one-hot encoded column
-    header: bool = True
-    decimal: str = "."
-
-    @property
-    def feature_names(self) -> list[str]:
-        one_hot = [
-            f"{name}={level}" for name, levels in self.categories.items() for level in levels
-        ]
-        return [*self.means, *one_hot]
+from fastlin.tables.layout import TableLayout, column_names
+from fastlin.tables.scaling import Scaling
 
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """A model's record of its training file: a table if it has a layout, else svmlight."""
+    """A model's record of its training file, or of the steps before it in a pipeline."""
 
-    label_spellings: list[str]  # one for each class
+    label_spellings: list[str]  # one for each class, if from a file
     scaling: Scaling | None = None
-    table: TableLayout | None = None
+    table: TableLayout | None = None  # a file without one was svmlight
     index_base: int = 1  # the svmlight index of the first feature
+    from_file: bool = True
 
     def scale(self, X: Any) -> Any:
         return X if self.scaling is None else self.scaling.apply(X)
 
+    def is_raw(self, X: Any) -> bool:
+        """Whether X has the columns of the training table, and not the model's features."""
+        table = self.table
+        if table is None or is_sparse(X):
+            return False
+        if not self.from_file:  # it takes what its pipeline took
+            return True
+        if (names := column_names(X)) is not None:
+            encoded = len(names) == table.n_features and names == table.feature_names
+            return not (encoded and table.categories)
+        if table.header or not hasattr(X, "iloc"):
+            return False
+        return X.shape[1] != table.n_features or any(kind.kind == "O" for kind in X.dtypes)
 
-def fits_dense(shape: tuple[int, int], n_entries: int) -> bool:
-    """Whether a matrix with so many non-zero entries is small or full enough to store dense."""
-    return shape[0] * shape[1] <= max(10 * n_entries, 2**20)
+    def encode(self, X: Any) -> Any:
+        """A raw table as the scaled matrix that the model was fitted on."""
+        from fastlin.tables.frames import features_of  # models of plain arrays do without it
 
-
-def _dense(X: Any) -> NDArray:
-    return X.toarray() if is_sparse(X) else X
-
-
-def _mean_and_deviation(X: Any) -> tuple[NDArray, NDArray]:
-    if not is_sparse(X):
-        return X.mean(axis=0), X.std(axis=0)
-    m, n = X.shape
-    mean = np.bincount(X.indices, X.data, n) / m
-    n_zeros = m - np.bincount(X.indices, minlength=n)
-    squares = np.bincount(X.indices, (X.data - mean[X.indices]) ** 2, n) + n_zeros * mean**2
-    return mean, np.sqrt(squares / m)
+        assert self.table is not None
+        return features_of(X, self.table).matrix(self.scaling)

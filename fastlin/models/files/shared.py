@@ -6,12 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlin.models.archive import Archive, Arrays
-from fastlin.models.columns import Columns, Scaling, TableLayout
+from fastlin.models.columns import Columns
 from fastlin.models.compact import (
     has_texts,
     read_texts,
     text_arrays,
 )
+from fastlin.tables.layout import TableLayout
+from fastlin.tables.scaling import Scaling
 
 Fields = dict[str, Any]  # the arguments of a model's constructor
 
@@ -40,21 +42,28 @@ def read_input(archive: Archive, n_classes: int, n_features: int) -> Fields:
     fields: Fields = {}
     if has_texts(archive, "feature_names"):
         fields["feature_names"] = np.array(read_texts(archive, "feature_names", n_features), object)
-    if has_texts(archive, "label_spellings"):
+    if has_texts(archive, "label_spellings") or "from_pipeline" in archive:
         fields["columns"] = _read_columns(archive, n_classes, n_features)
     return fields
 
 
 def _columns_arrays(columns: Columns) -> Arrays:
-    arrays = text_arrays("label_spellings", columns.label_spellings)
-    arrays["index_base"] = columns.index_base
+    arrays: Arrays = {"from_pipeline": True}
+    if columns.from_file:
+        arrays = text_arrays("label_spellings", columns.label_spellings)
+        arrays["index_base"] = columns.index_base
     if scaling := columns.scaling:
-        arrays |= {"scale_centre": scaling.centre, "scale_factor": scaling.factor}
+        arrays |= {
+            "scale_centre": scaling.centre,
+            "scale_factor": scaling.factor,
+            "scale_level": scaling.level,
+        }
     if table := columns.table:
         categories = table.categories.values()
         arrays |= {
             **text_arrays("table_names", table.names),
             "table_label": table.label,
+            "table_offset": table.offset,
             "table_header": table.header,
             "table_decimal": table.decimal,
             **text_arrays("numeric_names", table.means),
@@ -63,20 +72,24 @@ def _columns_arrays(columns: Columns) -> Arrays:
             "category_counts": np.array([len(levels) for levels in categories], int),
             **text_arrays("categories", (level for levels in categories for level in levels)),
         }
-    return arrays
+    return {name: array for name, array in arrays.items() if array is not None}
 
 
 def _read_columns(archive: Archive, n_classes: int, n_features: int) -> Columns:
     scaling = None
     if "scale_centre" in archive or "scale_factor" in archive:
         scaling = Scaling(
-            archive.floats("scale_centre", n_features), archive.floats("scale_factor", n_features)
+            archive.floats("scale_centre", n_features),
+            archive.floats("scale_factor", n_features),
+            archive.floats("scale_level", n_features) if "scale_level" in archive else None,
         )
-    is_table = has_texts(archive, "table_names")
+    table = _read_table_layout(archive, n_features) if has_texts(archive, "table_names") else None
+    if "from_pipeline" in archive:
+        return Columns([], scaling, table, from_file=False)
     return Columns(
         label_spellings=read_texts(archive, "label_spellings", n_classes),
         scaling=scaling,
-        table=_read_table_layout(archive, n_features) if is_table else None,
+        table=table,
         index_base=archive.integer("index_base", at_least=0),
     )
 
@@ -90,7 +103,8 @@ def _read_table_layout(archive: Archive, n_features: int) -> TableLayout:
     names = read_texts(archive, "table_names")
     layout = TableLayout(
         names=names,
-        label=archive.choice("table_label", *names),
+        label=archive.choice("table_label", *names) if "table_label" in archive else None,
+        offset=archive.choice("table_offset", *names) if "table_offset" in archive else None,
         means=dict(zip(numeric, means, strict=True)),
         categories={
             name: [next(levels) for _ in range(count)]

@@ -3,7 +3,7 @@
 from fastlin.readers.files import FilePath, format_suffix
 from fastlin.readers.tables.delimited import DelimitedFile, TextFormat
 from fastlin.readers.tables.parquet import ParquetFile
-from fastlin.readers.tables.table import Heading, Table, Words
+from fastlin.tables.table import Heading, Table, Words
 
 __all__ = ["Heading", "Table", "TextFormat", "Words", "open_table"]
 

@@ -11,7 +11,6 @@ from typing import NoReturn
 from fastlin._native.machine import require_memory
 from fastlin.extras import import_extra
 from fastlin.readers.files import FilePath, format_suffix, open_data
-from fastlin.readers.tables.cells import is_gap, to_number
 from fastlin.readers.tables.parsing import Parser
 from fastlin.readers.tables.records import (
     Record,
@@ -20,7 +19,8 @@ from fastlin.readers.tables.records import (
     looks_like_rows,
     records,
 )
-from fastlin.readers.tables.table import Heading, Table, index_columns
+from fastlin.tables.cells import is_gap, to_number
+from fastlin.tables.table import Heading, Table, index_columns
 
 # The first rows decide the width and what is text, and fewer still the delimiter.
 HEAD_ROWS, HEAD_BYTES, GUESS_LINES = 1000, 2**19, 50

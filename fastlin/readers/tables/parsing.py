@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlin.extras import import_extra
-from fastlin.readers.tables.cells import MISSING_NUMBER
 from fastlin.readers.tables.records import WHITESPACE
+from fastlin.tables.cells import MISSING_NUMBER
 
 # Pieces that stay in the cache parse faster, but pandas has a cost for each column of each.
 PIECE_BYTES, LEAST_BYTES_PER_COLUMN = 2**21, 2**15

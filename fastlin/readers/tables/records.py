@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from fastlin.readers.tables.cells import SPACES, is_number, to_number
+from fastlin.tables.cells import SPACES, is_number, to_number
 
 WHITESPACE = " "  # as a delimiter: any run of spaces and tabs
 DELIMITERS = (",", "\t", ";", "|")

@@ -2,39 +2,43 @@
 
 from collections.abc import Iterator
 
-from fastlin.cli.labels import UNKNOWN_WORD, find_words, look_alikes, resemblance
-from fastlin.cli.names import ColumnNames
-from fastlin.models.columns import TableLayout
-from fastlin.readers.tables import Table
-from fastlin.readers.tables.cells import is_number
+from fastlin.tables.cells import is_number
+from fastlin.tables.layout import TableLayout
+from fastlin.tables.names import ColumnNames
+from fastlin.tables.table import Table
+from fastlin.tables.words import UNKNOWN_WORD, look_alikes
 
 TOTALS = {"total", "totals", "grand total", "sum"}
 
 
-def doubts_in_training(table: Table, layout: TableLayout, label: int) -> Iterator[str]:
+def doubts_in_training(table: Table, layout: TableLayout, label: int | None) -> Iterator[str]:
     for name, levels in layout.categories.items():
         if pair := look_alikes(levels):
             yield f"{pair[0]!a} and {pair[1]!a} in {name} look alike, but are two categories"
         n_measured = sum(not level.isdecimal() and is_number(level) for level in levels)
         if n_measured > max(10, len(levels) / 2):
             yield f"{name} is one-hot encoded, although most of its values are measurements"
-    if table.words(label).codes[-1] >= 0:
+    if label is None or table.words(label).codes[-1] >= 0:
         yield from _row_of_totals(table)
 
 
 def doubts_in_predicting(table: Table, names: ColumnNames, layout: TableLayout) -> Iterator[str]:
-    for name, levels in layout.categories.items():
+    yield from new_categories(table, names, layout)
+    yield from _row_of_totals(table)
+
+
+def new_categories(table: Table, names: ColumnNames, layout: TableLayout) -> Iterator[str]:
+    for name, levels in layout.vocabularies.items():
         words = table.words(names.position(name)).distinct
-        found = zip(words, find_words(words, levels, table.decimal), strict=True)
+        found = zip(words, levels.find(words, table.decimal), strict=True)
         unseen = [word for word, position in found if position == UNKNOWN_WORD]
-        if not unseen or not levels:
+        if not unseen or not levels.known:
             continue
-        alike, example = resemblance(unseen, levels)
+        alike, example = levels.resemblance(unseen)
         if alike:
             yield f"{name} has {example}; it was put in no category"
         elif len(unseen) == len(words) > 1:
             yield f"none of the values of {name} was seen in training: it has {example}"
-    yield from _row_of_totals(table)
 
 
 def _row_of_totals(table: Table) -> Iterator[str]:

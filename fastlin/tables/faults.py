@@ -6,10 +6,10 @@ from collections.abc import Container, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.cli.names import ColumnNames
-from fastlin.cli.summary import listed
-from fastlin.readers.tables import Table
-from fastlin.readers.tables.cells import NUMBERS
+from fastlin.tables.cells import NUMBERS
+from fastlin.tables.names import ColumnNames
+from fastlin.tables.table import Table
+from fastlin.tables.wording import listed
 
 MOST_CELLS_SHOWN, MOST_COLUMNS_NAMED = 20, 200
 DECIMAL_ADVICE = {
@@ -50,7 +50,8 @@ def refuse_strays(
     ]
 
     other_mark = "," if table.decimal == "." else "."
-    if any(other_mark in cell and NUMBERS[other_mark].fullmatch(cell) for cell in cells):
+    has_other = any(other_mark in cell and NUMBERS[other_mark].fullmatch(cell) for cell in cells)
+    if has_other and table.heading.from_file:
         advice = f". {DECIMAL_ADVICE[other_mark]}"
     elif training:
         advice = f". {_options_to_try(names, list(strays), nested)}"
@@ -84,6 +85,11 @@ def _options_to_try(names: ColumnNames, strays: list[int], nested: list[int]) ->
         words = (str(i + 1) if "," in names.all[i] else names.all[i] for i in positions)
         return shlex.quote(",".join(words))
 
+    if not names.heading.from_file:
+        given = names.heading.names or range(names.heading.width)
+        drop = f"drop={[given[i] for i in strays + nested][:MOST_COLUMNS_NAMED]}"
+        categorical = f"categorical={[given[i] for i in strays][:MOST_COLUMNS_NAMED]} or "
+        return f"Correct the table, or give {categorical if strays else ''}{drop}"
     drop = f"--drop {argument(strays + nested)}"
     if not strays:
         return f"Flatten the file, or give {drop}"

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from fastlin.models.columns import Scaling
+from fastlin.tables.scaling import Scaling
 
 PEERS = {"standard": StandardScaler(), "range": MinMaxScaler((-1, 1))}
 
@@ -14,16 +14,14 @@ PEERS = {"standard": StandardScaler(), "range": MinMaxScaler((-1, 1))}
 def test_scaling_is_scikit_learns(method, storage):
     X = np.random.default_rng(0).standard_normal((50, 4)).clip(0) * [1, 1e4, 1e-4, 1e3]
     X[:, 3] += 1.7e9
-    scaled = Scaling.learn(storage(X), method, np.ones(4, bool)).apply(storage(X))
+    scaled = Scaling.learn(storage(X), method).apply(storage(X))
     assert_allclose(scaled, PEERS[method].fit_transform(X), atol=1e-8)
 
 
 @pytest.mark.parametrize("method", PEERS)
-def test_a_constant_column_becomes_zero_and_an_unmarked_one_stays(method):
+def test_a_constant_column_becomes_zero_and_a_further_one_stays(method):
     X = np.array([[0.1, 5.0], [0.1, 7.0], [0.1, 6.0]])
-    assert_allclose(
-        Scaling.learn(X, method, np.array([True, False])).apply(X + 1), (X + 1) * [0, 1]
-    )
+    assert_allclose(Scaling.learn(X[:, :1], method).widened(2).apply(X + 1), (X + 1) * [0, 1])
 
 
 @pytest.mark.parametrize("method", PEERS)
@@ -32,7 +30,7 @@ def test_wide_sparse_data_stays_sparse_and_only_full_columns_are_shifted(method)
     X = sparse.hstack(
         [years, sparse.random_array((300, 5000), density=0.01, random_state=0)], format="csr"
     )
-    scaled = Scaling.learn(X, method, np.ones(5001, bool)).apply(X)
+    scaled = Scaling.learn(X, method).apply(X)
     assert scaled.nnz <= X.nnz
     expected = PEERS[method].fit_transform(X.toarray())
     shifts = scaled.toarray() - expected

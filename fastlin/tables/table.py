@@ -1,15 +1,15 @@
-"""A table in memory, whichever kind of file it came from."""
+"""A table in memory, whichever kind of file or data frame it came from."""
 
 import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
+from os import PathLike
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlin.extras import import_extra
-from fastlin.readers.files import FilePath
-from fastlin.readers.tables.cells import MISSING, SPACES, to_number
+from fastlin.tables.cells import MISSING, SPACES, to_number
 
 # What pandas calls an index that had no name, once it has been through a file.
 INDEX_NAME = re.compile(r"Unnamed: 0(\.\d+)*|__index_level_\d+__|__null_dask_index__")
@@ -24,22 +24,49 @@ class Words:
 
     def counts(self, rows: NDArray) -> dict[str, int]:
         """How often each word occurs in the `rows` (a mask), if it does."""
-        counts = np.bincount(self.codes[rows] + 1, minlength=len(self.distinct) + 1)[1:].tolist()
+        codes = self.codes if rows.all() else self.codes[rows]
+        counts = np.bincount(codes + 1, minlength=len(self.distinct) + 1)[1:].tolist()
         return {word: count for word, count in zip(self.distinct, counts, strict=True) if count}
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column whose equal cells are stored once, untidied: row i holds `cells[codes[i]]`."""
+
+    cells: NDArray  # each occurs in a row
+    codes: NDArray  # −1 for nothing
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, row: int) -> object:
+        return self.cells[self.codes[row]] if self.codes[row] >= 0 else None
+
+    def words(self) -> Words:
+        words = ["" if cell is None else str(cell).strip(SPACES) for cell in self.cells]
+        distinct = sorted(set(words) - MISSING)
+        ranks = {word: rank for rank, word in enumerate(distinct)}
+        by_code = np.array([*(ranks.get(word, -1) for word in words), -1])
+        return Words(distinct, by_code.take(self.codes))
+
+
+Column = NDArray | Coded
 
 
 @dataclass(frozen=True)
 class Heading:
     """What is known of a table's columns before their cells are read."""
 
-    path: FilePath
+    path: str | PathLike[str]  # or what to call a data frame
     names: list[str] | None  # None without a header
     width: int
     typed: bool = False  # whether the file has a schema, as Parquet has
     text: frozenset[int] = frozenset()  # are strings by that schema
+    boolean: frozenset[int] = frozenset()  # are true or false by that schema
     unnamed: frozenset[int] = frozenset()  # have no name, or lie beyond the usual end of a row
     index: frozenset[int] = frozenset()  # hold the row labels that pandas stored
     unreadable: dict[int, str] = field(default_factory=dict)  # the types of nested columns
+    from_file: bool = True  # whether advice is for the command line, or for Python
 
 
 def index_columns(names: list[str], declared: Container[object] = ()) -> frozenset[int]:
@@ -49,39 +76,46 @@ def index_columns(names: list[str], declared: Container[object] = ()) -> frozens
 
 
 class Table:
-    """Columns by position. Each is an array of numbers, or of strings and Nones."""
+    """Columns by position. Each is an array of numbers, one of strings and Nones, or Coded."""
 
     def __init__(
-        self, heading: Heading, columns: list[NDArray], first_row: int, decimal: str
+        self, heading: Heading, columns: Sequence[Column], first_row: int, decimal: str
     ) -> None:
         self.heading, self.decimal = heading, decimal
         self.first_row = first_row  # its number in messages
         self.n_rows = len(columns[0]) if columns else 0
         if not self.n_rows:
             raise ValueError(f"{heading.path} has no rows of data")
-        self._columns = columns
+        self._columns = list(columns)
         self._words: dict[int, Words] = {}
         self._numbers: dict[int, NDArray] = {}
 
     def is_text(self, position: int) -> bool:
-        return self._columns[position].dtype.hasobject
+        column = self._columns[position]
+        return isinstance(column, Coded) or column.dtype.hasobject
+
+    def coded(self, position: int) -> Coded:
+        column = self._columns[position]
+        if isinstance(column, Coded):
+            return column
+        if not column.dtype.hasobject:
+            return Coded(*np.unique(column, return_inverse=True))
+        codes, cells = import_extra("pandas", "tables").factorize(column)
+        coded = self._columns[position] = Coded(cells, codes)
+        return coded
 
     def words(self, position: int) -> Words:
         """A column's words in sorted order, without the spaces around them."""
         if position not in self._words:
-            codes, cells = import_extra("pandas", "tables").factorize(self._columns[position])
-            words = [str(cell).strip(SPACES) for cell in cells]
-            distinct = sorted(set(words) - MISSING)
-            ranks = {word: rank for rank, word in enumerate(distinct)}
-            by_code = np.array([*(ranks.get(word, -1) for word in words), -1])
-            self._words[position] = Words(distinct, by_code[codes])
+            self._words[position] = self.coded(position).words()
         return self._words[position]
 
     def numbers(self, positions: Sequence[int]) -> NDArray:
         """Rows × positions: NaN where a cell is missing, infinite where it is no number."""
         numbers = np.empty((len(positions), self.n_rows))
         for line, position in zip(numbers, positions, strict=True):
-            line[:] = self._parsed(position) if self.is_text(position) else self._columns[position]
+            column = self._parsed(position) if self.is_text(position) else self._columns[position]
+            line[:] = np.asarray(column)
         return numbers.T
 
     def cell(self, position: int, row: int) -> str:
@@ -96,14 +130,15 @@ class Table:
             if self.is_text(position):
                 blank = blank[self.words(position).codes[blank] < 0]
             else:
-                blank = blank[np.isnan(self._columns[position][blank])]
+                blank = blank[np.isnan(np.asarray(self._columns[position])[blank])]
         return np.isin(rows, blank)
 
     def _parsed(self, position: int) -> NDArray:
         if position not in self._numbers:
             words = self.words(position)
-            by_code = np.array(
-                [*(to_number(word, self.decimal) for word in words.distinct), np.nan]
-            )
-            self._numbers[position] = by_code[words.codes]
+            if position in self.heading.boolean:
+                numbers = [float(word == "true") for word in words.distinct]
+            else:
+                numbers = [to_number(word, self.decimal) for word in words.distinct]
+            self._numbers[position] = np.array([*numbers, np.nan])[words.codes]
         return self._numbers[position]

@@ -1,12 +1,13 @@
 """Finds a table's columns by name or by number."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import cached_property
 
-from fastlin.cli.labels import gist
-from fastlin.cli.summary import listed
-from fastlin.readers.tables import Heading
+from fastlin.tables.layout import TableLayout
+from fastlin.tables.table import Heading
+from fastlin.tables.wording import counted, listed
+from fastlin.tables.words import gist
 
 
 class ColumnNames:
@@ -25,13 +26,18 @@ class ColumnNames:
     def position(self, name: str) -> int:
         found = self.find(name)
         if len(found) > 1:
-            raise ValueError(
-                f"{self.path} has several columns named {name!r}: rename one, "
-                "or give --no-header if the first row is data"
-            )
+            way_out = ", or give --no-header if the first row is data" * self.heading.from_file
+            raise ValueError(f"{self.path} has several columns named {name!r}: rename one{way_out}")
         if not found:
             raise ValueError(f"{self.path} has no column {name!r}. {self.advice()}")
         return found[0]
+
+    def positions(self, names: Collection[str]) -> list[int]:
+        """Like `position`, but one error names all the columns that are absent."""
+        if len(absent := [repr(name) for name in names if not self.find(name)]) > 1:
+            lacking = f"{absent[0]}, nor {listed(absent[1:], 30)}"
+            raise ValueError(f"{self.path} has no column {lacking}. {self.advice()}")
+        return [self.position(name) for name in names]
 
     def choose(self, choices: Iterable[str]) -> list[int]:
         """The positions that a user means by names, numbers from 1, or lists of those."""
@@ -70,3 +76,17 @@ class ColumnNames:
         for position, name in enumerate(self.all):
             groups[key(name)].append(position)
         return groups
+
+
+def names_by_position(heading: Heading, layout: TableLayout) -> list[str]:
+    """The training table's columns, with or without the label, and perhaps around an index."""
+    unlabelled = [name for name in layout.names if name != layout.label]
+    width = heading.width - len(heading.index)
+    for names in (layout.names, unlabelled):
+        if len(names) == width:
+            rest = iter(names)
+            return ["(index)" if i in heading.index else next(rest) for i in range(heading.width)]
+    raise ValueError(
+        f"{heading.path} has {counted(width, 'column')}, but the model takes "
+        f"{len(unlabelled)} in order" + (", or one more with the label" if layout.label else "")
+    )

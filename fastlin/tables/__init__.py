@@ -1,0 +1,1 @@
+"""From a raw table to a matrix, once for the command line, `TableEncoder` and loaded models."""
