@@ -18,11 +18,13 @@ class LinearClassifier(Classifier):
     coef_: Any
     intercept_: Any
     _has_probabilities: ClassVar[bool] = True
+    _needs_offset = False
 
     @property
     def model_(self) -> LinearModel:
         """The fitted attributes as a model, which shares their memory."""
-        if "coef_" not in vars(self):
+        attributes = vars(self)
+        if "coef_" not in attributes:
             check_is_fitted(self, "coef_")
         coef = self._dense_coef()
         classes, intercept = np.asarray(self.classes_), np.ascontiguousarray(self.intercept_, float)
@@ -38,8 +40,10 @@ class LinearClassifier(Classifier):
         if len(intercept) != len(coef):
             intercept = np.repeat(intercept, len(coef))
         link = "none" if not self._has_probabilities else "softmax" if len(coef) > 1 else "logistic"
-        names = vars(self).get("feature_names_in_")
-        return LinearModel(classes, coef, intercept, link, names, n_jobs=self.n_jobs)
+        names, offset = attributes.get("feature_names_in_"), self._needs_offset
+        return LinearModel(
+            classes, coef, intercept, link, names, n_jobs=self.n_jobs, needs_offset=offset
+        )
 
     def decision_function(self, X: Any) -> Array:
         """A score per class; for two classes, one score that is positive for `classes_[1]`."""
@@ -67,24 +71,26 @@ class LinearClassifier(Classifier):
         return coef[None] if coef.ndim == 1 else coef
 
     def _train(
-        self, X: Any, y: Any, settings: LinearSettings, sample_weight: Any
+        self, X: Any, y: Any, settings: LinearSettings, sample_weight: Any, offset: Any = None
     ) -> Fit[LinearModel]:
         start = None
         if self.warm_start and "coef_" in vars(self):  # it may have been assigned, with no fit
             coef = np.atleast_2d(self._dense_coef())
             intercept = np.zeros(len(coef)) + getattr(self, "intercept_", 0.0)
             start = LinearModel(np.empty(0), coef.astype(float), intercept, "none")
-        return train_linear(X, self._check_training_data(X, y), settings, sample_weight, start)
+        y = self._check_training_data(X, y)
+        return train_linear(X, y, settings, sample_weight, start, offset)
 
     def _adopt_linear(self, fit: Fit[LinearModel], y: Any, **own: Any) -> None:
         model = fit.model
-        self._adopt(
-            fit, y, model.coef.shape[1], coef_=model.coef, intercept_=model.intercept, **own
-        )
+        own |= {"coef_": model.coef, "intercept_": model.intercept}
+        self._adopt(fit, y, model.coef.shape[1], _needs_offset=model.needs_offset, **own)
 
     def _fill_twin(self, twin: Any) -> Any:
         """Copies the fitted attributes into one of scikit-learn's own estimators."""
         model = self.model_
+        if model.needs_offset:
+            raise ValueError("The model was fitted with an offset, which scikit-learn's lack.")
         twin.coef_, twin.intercept_ = model.coef.copy(), model.intercept.copy()
         if len(model.coef) == 2:  # scikit-learn has one line for two classes
             twin.coef_, twin.intercept_ = np.diff(model.coef, axis=0), np.diff(model.intercept)

@@ -27,6 +27,9 @@ class LinearSVC(LinearClassifier):
         The weight of the loss; `inf` is the hard margin.
     intercept_scaling : float, optional
         If given, the intercept divided by this is penalised like a weight, as in LIBLINEAR.
+    penalty_weights : array or dict, optional
+        A factor ≥ 0 on each feature's penalty, L1 and L2 alike; 0 leaves it unpenalised. A dict
+        goes by column name, and columns that it leaves out get 1.
     max_iter, max_time, n_jobs, warm_start
         As in LogisticRegression, whose attributes this has too.
     fit_intercept, class_weight, random_state, verbose, dual, multi_class
@@ -47,6 +50,7 @@ class LinearSVC(LinearClassifier):
         fit_intercept: bool = True,
         intercept_scaling: float | None = None,
         class_weight: Any = None,
+        penalty_weights: Any = None,
         verbose: int = 0,
         random_state: Any = None,
         max_iter: int | None = None,
@@ -63,6 +67,7 @@ class LinearSVC(LinearClassifier):
         self.fit_intercept = fit_intercept
         self.intercept_scaling = intercept_scaling
         self.class_weight = class_weight
+        self.penalty_weights = penalty_weights
         self.verbose = verbose
         self.random_state = random_state
         self.max_iter = max_iter
@@ -111,4 +116,5 @@ class LinearSVC(LinearClassifier):
             self.class_weight,
             self.tol,
             self._budget(),
+            penalty_weights=self.penalty_weights,
         )

@@ -4,8 +4,9 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.metrics import accuracy_score
 
-from fastlin.data.matrices import Array
+from fastlin.data.matrices import Array, is_dask
 from fastlin.estimators.linear import LinearClassifier
 from fastlin.models.linear import LinearModel
 from fastlin.training.fit import Fit
@@ -34,15 +35,37 @@ def inverse(strength: float) -> float:
 class LogisticClassifier(LinearClassifier):
     """The part that LogisticRegression shares with its cross-validating form."""
 
+    penalty_weights: Any = None
     _loss: ClassVar[str] = "logistic"
 
-    def predict_proba(self, X: Any) -> Array:
-        """Each class's probability, in the order of `classes_`."""
-        return self._model_for(X).predict_proba(X)
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        """A score per class; for two classes, one score that is positive for `classes_[1]`.
 
-    def predict_log_proba(self, X: Any) -> Array:
+        `offset` is added to it: one number, or an array of the same shape. A model that was
+        fitted with an offset needs one, here and in the other predictions.
+        """
+        return self._model_for(X).decision_function(X, offset)
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """The class with the highest score, `offset` included."""
+        return self._model_for(X).predict(X, offset)
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
+        """Each class's probability, in the order of `classes_`. `offset` is added to the scores."""
+        return self._model_for(X).predict_proba(X, offset)
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
         """The logarithm of `predict_proba`; finite even where that rounds to zero."""
-        return self._model_for(X).predict_log_proba(X)
+        return self._model_for(X).predict_log_proba(X, offset)
+
+    def _accuracy(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        if offset is None:
+            return super().score(X, y, sample_weight)
+        if not any(map(is_dask, (X, y, sample_weight))):
+            return accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight)
+        from fastlin.data.dask.predictions import accuracy
+
+        return accuracy(self._model_for(X).predict, X, y, sample_weight, offset)
 
     def _settings(
         self, C: float, l1_ratio: float | None, learning_rate: float | None = None
@@ -72,6 +95,7 @@ class LogisticClassifier(LinearClassifier):
             self._budget(),
             self.solver == "gd",
             learning_rate,
+            self.penalty_weights,
         )
 
     def _twin(self, settings: LinearSettings) -> Any:
@@ -113,6 +137,9 @@ class LogisticRegression(LogisticClassifier):
     alpha : float, optional
         1 / C, in place of `C`.
     l1_ratio : float from 0 to 1, default=0.0
+    penalty_weights : array or dict, optional
+        A factor ≥ 0 on each feature's penalty, L1 and L2 alike; 0 leaves it unpenalised. A dict
+        goes by column name, and columns that it leaves out get 1.
     tol : float, default=1e-6
         The objective is proved to be within this fraction of its optimum, or a warning says why
         not.
@@ -147,6 +174,7 @@ class LogisticRegression(LogisticClassifier):
         fit_intercept: bool = True,
         intercept_scaling: float = 1,
         class_weight: Any = None,
+        penalty_weights: Any = None,
         random_state: Any = None,
         solver: str = "auto",
         learning_rate: float | None = None,
@@ -165,6 +193,7 @@ class LogisticRegression(LogisticClassifier):
         self.fit_intercept = fit_intercept
         self.intercept_scaling = intercept_scaling
         self.class_weight = class_weight
+        self.penalty_weights = penalty_weights
         self.random_state = random_state
         self.solver = solver
         self.learning_rate = learning_rate
@@ -174,10 +203,18 @@ class LogisticRegression(LogisticClassifier):
         self.warm_start = warm_start
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is an array, a sparse matrix, a DataFrame, or a Dask array or DataFrame."""
-        self._take_fit(self._train(X, y, self._fit_settings(), sample_weight), y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """X is an array, a sparse matrix, a DataFrame, or a Dask array or DataFrame.
+
+        `offset` is a known part of each row's score, such as another model's log odds: a number
+        for each row, or with more than two classes one for each row and class.
+        """
+        self._take_fit(self._train(X, y, self._fit_settings(), sample_weight, offset), y)
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The share of rows, by weight, that are predicted right with this `offset`."""
+        return self._accuracy(X, y, sample_weight, offset)
 
     def to_sklearn(self) -> Any:
         """A fitted `sklearn.linear_model.LogisticRegression` that predicts the same."""

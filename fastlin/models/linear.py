@@ -8,6 +8,7 @@ import numpy as np
 from fastlin._native import loops
 from fastlin._native.threads import run_each, thread_count
 from fastlin.data.matrices import Array, Matrix, check_values, is_dask
+from fastlin.data.offsets import as_offset
 from fastlin.models.base import Model, within_n_jobs
 
 SMALL_JOB, LONG_JOB = 3e4, 1e9  # entries × outputs
@@ -27,6 +28,7 @@ class LinearModel(Model):
     feature_names: Array | None = None
     columns: Any = None
     n_jobs: int | None = field(default=None, kw_only=True)
+    needs_offset: bool = field(default=False, kw_only=True)  # as it was fitted with one
 
     @property
     def n_features(self) -> int:
@@ -39,45 +41,66 @@ class LinearModel(Model):
     def __repr__(self) -> str:
         return self._summary(self.description, self.n_features)
 
-    def decision_function(self, X: Any) -> Array:
-        """A score per class; for two classes, one score that is positive for the second."""
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        """A score per class; for two classes, one score that is positive for the second.
+
+        `offset` is added to it, here and in the other predictions.
+        """
         if is_dask(X):
-            return self._lazily("decision_function", X)
-        scores = self._apply(X, loops.Link.SCORES)
+            return self._lazily("decision_function", X, offset)
+        scores = self._apply(X, loops.Link.SCORES, offset)
         if scores.shape[1] == 2:
             return scores[:, 1] - scores[:, 0]
         return scores if scores.shape[1] > 1 else scores.ravel()
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Any, offset: Any = None) -> Array:
         if is_dask(X):
-            return self._lazily("predict", X)
-        return self._best_class(self.decision_function(X))
+            return self._lazily("predict", X, offset)
+        return self._best_class(self.decision_function(X, offset))
 
-    def predict_proba(self, X: Any) -> Array:
-        return (
-            self._lazily("predict_proba", X)
-            if is_dask(X)
-            else self._apply(X, loops.Link.PROBABILITIES)
-        )
-
-    def predict_log_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         if is_dask(X):
-            return self._lazily("predict_log_proba", X)
-        return self._apply(X, loops.Link.LOG_PROBABILITIES)
+            return self._lazily("predict_proba", X, offset)
+        return self._apply(X, loops.Link.PROBABILITIES, offset)
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
+        if is_dask(X):
+            return self._lazily("predict_log_proba", X, offset)
+        return self._apply(X, loops.Link.LOG_PROBABILITIES, offset)
 
     @within_n_jobs
-    def _apply(self, X: Any, link: loops.Link) -> Array:
+    def _apply(self, X: Any, link: loops.Link, offset: Any) -> Array:
         if link != loops.Link.SCORES and self.link == "none":
             raise ValueError("A linear SVM has no probabilities. Use decision_function.")
+        if offset is None and self.needs_offset:
+            raise ValueError(
+                "The model was fitted with an offset, so it needs one to predict. Pass offset=..., "
+                "or offset=0 for the scores without it."
+            )
         matrix = self._matrix(X, self.coef.shape[1])
+        if offset is not None:
+            return self._with_offset(matrix, link, offset)
         single = matrix.single and not matrix.sparse
         return apply_weights(matrix, self.coef, self.intercept, link, self.n_jobs, single)
 
-    def _lazily(self, method: str, X: Any) -> Any:
+    def _with_offset(self, X: Matrix, link: loops.Link, offset: Any) -> Array:
+        scores = apply_weights(X, self.coef, self.intercept, loops.Link.SCORES, self.n_jobs, False)
+        width = score_count(len(self.classes))
+        scores[:, -width:] += as_offset(offset, X.rows, width)
+        if link == loops.Link.SCORES:
+            return scores
+        if len(self.coef) == 1:
+            scores = np.column_stack([np.zeros(X.rows), scores])
+        kinds, result = loops.Normalisation, np.empty_like(scores)
+        kind = kinds.SOFTMAX if link == loops.Link.PROBABILITIES else kinds.LOG_SOFTMAX
+        loops.normalise(scores[..., None], result[..., None], kind, thread_count(self.n_jobs))
+        return result
+
+    def _lazily(self, method: str, X: Any, offset: Any) -> Any:
         from fastlin.data.dask.predictions import map_rows
 
         self._check_names(X)
-        return map_rows(getattr(self, method), X)
+        return map_rows(getattr(self, method), X, offset)
 
 
 @dataclass(eq=False, repr=False)
@@ -108,6 +131,11 @@ class LinearRegressionModel(Model):
         return apply_weights(matrix, self.coef[None], self.intercept, link, self.n_jobs, False)[
             :, 0
         ]
+
+
+def score_count(classes: int) -> int:
+    """The columns of `decision_function`, and so of an offset."""
+    return 1 if classes == 2 else classes
 
 
 def apply_weights(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ class Block(NamedTuple):
     names: Array  # the labels that occur in this block
     codes: Array  # places in `names`
     weights: Array | None
+    offset: Array | None  # as it was given
 
 
 @dataclass(frozen=True)
@@ -49,14 +51,15 @@ class Summary:
 
 
 def spread_examples(
-    X: Any, y: Any, settings: LinearSettings, sample_weight: Any
+    X: Any, y: Any, settings: LinearSettings, sample_weight: Any, offset: Any
 ) -> tuple[Layout, SpreadExamples]:
     _refuse_unsupported(settings)
     if getattr(X, "ndim", None) != 2:
         raise ValueError("Training requires a 2D array or DataFrame X.")
-    blocks, lengths = map_labelled(_checked, X, y, sample_weight)
+    blocks, lengths = map_labelled(_checked, X, y, sample_weight, offset)
     room = HELD_SHARE * cluster_memory()
-    if (8 * X.shape[1] + ROW_BYTES) * sum(lengths) < room:  # even if it proves to be dense
+    row_bytes = ROW_BYTES + (0 if offset is None else 8 * prod(np.shape(offset)[1:]))
+    if (8 * X.shape[1] + row_bytes) * sum(lengths) < room:  # even if it proves to be dense
         blocks = blocks.persist()
     summaries = blocks.map(_summarise).compute()
 
@@ -68,9 +71,9 @@ def spread_examples(
     layout.require_memory(max(lengths), shape.columns)
     numbers, factors = layout.weigh(np.arange(len(names), dtype=np.int32), np.ones(len(names)))
     assert factors is not None
-    blocks = blocks.map(partial(_renumber, names, numbers, factors))
+    blocks = blocks.map(partial(_renumber, layout, numbers, factors))
     return layout, SpreadExamples(
-        blocks.persist() if shape.bytes + ROW_BYTES * shape.rows < room else blocks,
+        blocks.persist() if shape.bytes + row_bytes * shape.rows < room else blocks,
         layout.outputs,
         layout.boosts,
         thread_count(settings.budget.n_jobs),
@@ -78,6 +81,7 @@ def spread_examples(
         (totals * factors)[classes.present],
         min(summary.lightest for summary in summaries) * factors[classes.present].min(),
         _whole_survey(summaries),
+        offset is not None,
     )
 
 
@@ -92,13 +96,15 @@ def _refuse_unsupported(settings: LinearSettings) -> None:
             raise ValueError(f"{what} is not supported on Dask input. Use data in memory.")
 
 
-def _checked(rows: Any, y: Array, weights: Array | None = None) -> Block:
+def _checked(
+    rows: Any, y: Array, weights: Array | None = None, offset: Array | None = None
+) -> Block:
     X = as_matrix(rows, compact=True)
-    return Block(X.source, *encode(as_labels(y, X.rows)), as_weights(weights, X.rows))
+    return Block(X.source, *encode(as_labels(y, X.rows)), as_weights(weights, X.rows), offset)
 
 
 def _summarise(block: Block) -> Summary:
-    rows, names, codes, weights = block
+    rows, names, codes, weights, _ = block
     X, weights = as_matrix(rows), as_weights(weights, len(codes))
     totals = class_totals(codes, weights, len(names))
     lightest = 1.0 if weights is None else weights[weights > 0].min(initial=np.inf)
@@ -108,13 +114,14 @@ def _summarise(block: Block) -> Summary:
 
 
 def _renumber(
-    names: Array, numbers: Array, factors: Array, block: Block
-) -> tuple[Any, Array, Array | None]:
+    layout: Layout, numbers: Array, factors: Array, block: Block
+) -> tuple[Any, Array, Array | None, Array | None]:
     """The rows with their labels and weights as solvers see them, given those of each class."""
-    places, weights = names.searchsorted(block.names)[block.codes], block.weights
+    places, weights = layout.classes.names.searchsorted(block.names)[block.codes], block.weights
     if (factors != 1).any():
         weights = factors[places] * (1.0 if weights is None else weights)
-    return block.X, numbers[places].astype(float), weights
+    offsets = None if block.offset is None else layout.offsets(block.offset, len(places))
+    return block.X, numbers[places].astype(float), weights, offsets
 
 
 def _whole_shape(summaries: list[Summary]) -> Shape:

@@ -7,14 +7,15 @@ import numpy as np
 from fastlin._native.machine import require_memory
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array, Matrix
+from fastlin.data.offsets import as_offset
 from fastlin.data.rows import Rows
 from fastlin.models.base import LEFT_OUT, feature_names_of
-from fastlin.models.linear import LinearModel
+from fastlin.models.linear import LinearModel, score_count
 from fastlin.objectives.losses import LOSSES
 from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
 from fastlin.training.labels import Classes
-from fastlin.training.linear_settings import LinearSettings
+from fastlin.training.linear_settings import LinearSettings, penalty_of
 
 
 class Layout:
@@ -43,10 +44,20 @@ class Layout:
         return labels, None if weights is None else weights / self.weight_unit
 
     def examples(
-        self, X: Matrix, codes: Array, sample_weight: Array | None, threads: int
+        self, X: Matrix, codes: Array, sample_weight: Array | None, threads: int, offset: Any = None
     ) -> Examples:
         labels, weights = self.weigh(codes, sample_weight)
-        return Examples(X, labels.astype(float), self.outputs, threads, weights, self.boosts)
+        offsets = None if offset is None else self.offsets(offset, X.rows)
+        return Examples(
+            X, labels.astype(float), self.outputs, threads, weights, self.boosts, offsets
+        )
+
+    def offsets(self, offset: Any, rows: int) -> Array:
+        """From what users add to `decision_function` to a line for each output."""
+        lines = as_offset(offset, rows, score_count(len(self.present))).T
+        if len(lines) == 1:
+            return lines if self.outputs == 1 else np.vstack([-lines, lines]) / 2
+        return self._as_outputs(lines)
 
     def problem(self, data: Rows, C: float, l1_ratio: float) -> Problem:
         """penalty + C Σ loss, divided by C and the unit of the weights."""
@@ -57,8 +68,7 @@ class Layout:
             strength, scale, l1_ratio = 1.0, 1.0, 0.0
         elif C == np.inf:
             scale = self.weight_unit
-        intercept = bool(settings.fit_intercept), settings.intercept_scaling
-        penalty = Penalty.elastic_net(data.shape.columns, strength, l1_ratio, *intercept)
+        penalty = penalty_of(settings, data.shape.columns, strength, l1_ratio)
         if self.halved:
             penalty = Penalty(penalty.l2 / 2, penalty.l1)
         return Problem(data, self.loss, penalty, scale, settings.budget.seed)
@@ -104,7 +114,12 @@ class Layout:
         if not np.isfinite(theta).all():
             raise ValueError("warm_start needs finite coef_ and intercept_.")
         if self.lines != self.outputs:
-            theta = theta[self.present]
-            if self.outputs == 1:
-                theta = np.diff(theta, axis=0) / (1 if self.loss.link == "logistic" else 2)
+            theta = self._as_outputs(theta)
         return np.ascontiguousarray(theta[:, : columns + self.settings.fit_intercept])
+
+    def _as_outputs(self, lines: Array) -> Array:
+        """The inverse of `_with_absent_classes`."""
+        lines = lines[self.present]
+        if self.outputs > 1:
+            return lines
+        return np.diff(lines, axis=0) / (1 if self.loss.link == "logistic" else 2)

@@ -12,7 +12,7 @@ from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.training.fit import Fit, run, shortfall
 from fastlin.training.labels import read_labels
 from fastlin.training.layout import Layout
-from fastlin.training.linear_settings import LinearSettings
+from fastlin.training.linear_settings import LinearSettings, with_named_columns
 
 GAP = "the relative gap to the optimum"
 
@@ -23,26 +23,39 @@ def train_linear(
     settings: LinearSettings,
     sample_weight: Any = None,
     start: LinearModel | None = None,
+    offset: Any = None,
 ) -> Fit[LinearModel]:
+    return train_on(*read_examples(X, y, settings, sample_weight, offset), X, start)
+
+
+def read_examples(
+    X: Any, y: Any, settings: LinearSettings, sample_weight: Any, offset: Any
+) -> tuple[Layout, Rows]:
+    """From what users pass, in memory or on Dask."""
+    if settings.penalty_weights is not None:
+        settings = with_named_columns(settings, X)
     if is_dask(X):
         from fastlin.training.distributed import spread_examples
 
-        layout, data = spread_examples(X, y, settings, sample_weight)
-        return train_on(layout, data, X, start)
+        return spread_examples(X, y, settings, sample_weight, offset)
     with thread_limit(settings.budget.n_jobs):
         matrix = as_matrix(X, compact=True)
-    threads = thread_count(settings.budget.n_jobs)
-    return train_on(*lay_out(matrix, y, settings, threads, sample_weight), X, start)
+    return lay_out(matrix, y, settings, thread_count(settings.budget.n_jobs), sample_weight, offset)
 
 
 def lay_out(
-    X: Matrix, y: Any, settings: LinearSettings, threads: int, sample_weight: Any = None
+    X: Matrix,
+    y: Any,
+    settings: LinearSettings,
+    threads: int,
+    sample_weight: Any = None,
+    offset: Any = None,
 ) -> tuple[Layout, Examples]:
     """Checks the labels and weights of rows in memory, and puts them as solvers want them."""
     labels = read_labels(y, X.rows, sample_weight, settings.class_weight)
     layout = Layout(labels.classes, settings, X.rows)
     layout.require_memory(X.rows, X.columns)
-    return layout, layout.examples(X, labels.codes, labels.sample_weight, threads)
+    return layout, layout.examples(X, labels.codes, labels.sample_weight, threads, offset)
 
 
 def train_on(layout: Layout, data: Rows, X: Any, start: LinearModel | None) -> Fit[LinearModel]:
@@ -60,5 +73,6 @@ def train_on(layout: Layout, data: Rows, X: Any, start: LinearModel | None) -> F
         settings.budget, data.shape.entries * data.outputs, solve, on_dask=is_dask(X)
     )
     model = layout.model(theta, X)
+    model.needs_offset = data.has_offsets
     warning = warning or shortfall(outcome, tol, GAP, model.feature_names)
     return Fit.of(model, outcome, history, warning, layout.classes.weights)

@@ -45,7 +45,8 @@ def require_count(name: str, value: Any) -> None:
 
 def require_weights(C: Any, class_weight: Any) -> None:
     holds = is_number(C) and (1e-100 <= C <= 1e100 or inf == C)
-    require(holds, "C", "a positive number from 1e-100 to 1e100, or inf", C)
+    if not holds:
+        require(False, "C", "a positive number from 1e-100 to 1e100, or inf", C)
     if class_weight is not None and not isinstance(class_weight, dict):
         holds = isinstance(class_weight, str) and class_weight == "balanced"
         require(holds, "class_weight", "None, 'balanced' or a dict", class_weight)
@@ -62,10 +63,11 @@ class Budget:
     def __post_init__(self) -> None:
         if self.max_iter is not None:
             require_count("max_iter", self.max_iter)
-        if self.max_time != inf:
-            require_at_least_zero("max_time", self.max_time, optional=True)
-        holds = self.n_jobs is None or (is_whole(self.n_jobs) and self.n_jobs != 0)
-        require(holds, "n_jobs", "None or a whole number other than 0", self.n_jobs)
+        if self.max_time is not None and self.max_time != inf:
+            require_at_least_zero("max_time", self.max_time)
+        if self.n_jobs is not None:
+            holds = is_whole(self.n_jobs) and self.n_jobs != 0
+            require(holds, "n_jobs", "None or a whole number other than 0", self.n_jobs)
         require(
             is_whole(self.seed) and 0 <= self.seed < 2**32, "The seed", "in [0, 2³²)", self.seed
         )

@@ -18,7 +18,7 @@ from fastlin.data.statistics import Survey, stride_for
 
 THINNED_ROWS = 20_000  # the most that travel for a first, rough solution
 
-Block = tuple[Any, Array, Array | None]  # checked rows, their targets, and their weights
+Block = tuple[Any, Array, Array | None, Array | None]  # checked rows, targets, weights, offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class SpreadExamples:
 
     def gather(self, blocks: Sequence[Block]) -> Examples:
         """Rows that have come to the client, as one whole."""
-        parts, targets, weights = zip(*blocks, strict=True)
+        parts, targets, weights, offsets = zip(*blocks, strict=True)
         if any(is_sparse(part) for part in parts):
             X = sparse.vstack([sparse.csr_array(part) for part in parts], "csr")
         else:
@@ -70,6 +70,7 @@ class SpreadExamples:
             self.threads,
             np.concatenate(weights),
             self.boosts,
+            np.concatenate(offsets, axis=1) if self.has_offsets else None,
         )
 
 
@@ -102,7 +103,7 @@ class SpreadCurvature:
         point = passes.loss, passes.centring, passes.metric, self.theta, self.single
         drawn = data.each(_sample, *point, size / data.shape.rows, grouping, seed).compute()
         blocks, places, factors, starts, expansions, totals = zip(*drawn, strict=True)
-        firsts = np.cumsum([0, *(len(targets) for _, targets, _ in blocks[:-1])])
+        firsts = np.cumsum([0, *(len(targets) for _, targets, *_ in blocks[:-1])])
         rows = np.concatenate(places) + np.repeat(firsts, [len(own) for own in places])
         sizes = np.diff(starts)  # blocks × groups
         groups = np.repeat(np.tile(np.arange(sizes.shape[1]), len(blocks)), sizes.ravel())
@@ -122,9 +123,9 @@ def _on_block(
     boosts: Array | None,
     block: Block,
 ) -> Any:
-    X, targets, weights = block
+    targets, weights, offsets = map(_aligned, block[1:])
     examples = Examples(
-        as_matrix(X), _aligned(targets), outputs, 1, _aligned(weights), _aligned(boosts)
+        as_matrix(block[0]), targets, outputs, 1, weights, _aligned(boosts), offsets
     )
     return function(examples, *map(_aligned, arguments))
 
@@ -175,4 +176,4 @@ def _thin(block: Examples, step: int) -> Block:
 
 
 def _to_send(examples: Examples) -> Block:
-    return examples.X.copy(), examples.targets, examples.row_weights()
+    return examples.X.copy(), examples.targets, examples.row_weights(), examples.offsets

@@ -16,16 +16,23 @@ from fastlin.data.matrices import Array, is_dask
 
 
 def map_labelled(
-    function: Callable[..., Any], X: Any, y: Any, sample_weight: Any
+    function: Callable[..., Any], X: Any, y: Any, sample_weight: Any, offset: Any = None
 ) -> tuple[Blocks, list[int]]:
-    """Lazy blocks of function(rows, labels[, weights]), and their lengths. None is empty.
-
-    A block is one task from where X and y part ways. So it holds matching rows each time that it
-    is computed, even if a shuffle before it orders them anew.
-    """
+    """Lazy blocks of function(rows, labels[, weights[, offset]]), and their lengths."""
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None.")
-    given = {"X": X, "y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
+    given = {"X": X, "y": y}
+    if sample_weight is not None or offset is not None:
+        given["sample_weight"] = 1.0 if sample_weight is None else sample_weight
+    return map_paired(function, given if offset is None else given | {"offset": offset})
+
+
+def map_paired(function: Callable[..., Any], given: dict[str, Any]) -> tuple[Blocks, list[int]]:
+    """Lazy blocks of function(rows of "X", the same rows of each of the others). None is empty.
+
+    A block is one task from where X and the others part ways. So it holds matching rows each time
+    that it is computed, even if a shuffle before it orders them anew.
+    """
     graph, plans = plan_together({name: part for name, part in given.items() if is_dask(part)})
     for name, values in given.items():
         shuffles = plans[name].shuffles if name in plans else frozenset()
@@ -92,7 +99,7 @@ class _Extent:
 
 
 def _measure(given: dict[str, Any], graph: Graph, plans: dict[str, Planned]) -> dict[str, _Extent]:
-    """Of all but a weight that is one number. It takes a pass unless all lengths are known."""
+    """Of all that are not one number. It takes a pass unless all lengths are known."""
     stretches, unknown = {}, []
     for name, values in given.items():
         if isinstance(values, da.Array) and not np.isnan(values.shape[0]):

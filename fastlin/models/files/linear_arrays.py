@@ -15,6 +15,8 @@ MODEL_KINDS = ("linear", "linear_regression")
 def arrays_of(kind: str, fields: Fields) -> Arrays:
     arrays = weight_arrays("coef", np.atleast_2d(fields["coef"]))
     arrays["intercept"] = fields["intercept"]
+    if fields.get("needs_offset"):
+        arrays["needs_offset"] = True
     return arrays if kind == "linear_regression" else {"link": fields["link"], **arrays}
 
 
@@ -27,7 +29,12 @@ def read(kind: str, archive: Archive) -> Fields:
     binary = len(classes) == 2
     archive.require(binary or link != "logistic", "a logistic model needs two classes")
     lines = 1 if binary and link != "softmax" else len(classes)
-    return {"classes": classes, "link": link, **_read_lines(archive, lines, len(classes))}
+    return {
+        "classes": classes,
+        "link": link,
+        "needs_offset": "needs_offset" in archive and archive.flag("needs_offset"),
+        **_read_lines(archive, lines, len(classes)),
+    }
 
 
 def _read_lines(archive: Archive, lines: int, n_classes: int) -> Fields:
