@@ -58,6 +58,44 @@ class LogisticClassifier(LinearClassifier):
         """The logarithm of `predict_proba`; finite even where that rounds to zero."""
         return self._model_for(X).predict_log_proba(X, offset)
 
+    def coef_table(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        confidence: float = 0.95,
+        robust: bool = False,
+    ) -> Any:
+        """The coefficients with their standard errors, at the exact optimum.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            Those of the fit, in memory or on Dask. A weight counts as so many rows.
+        confidence : float, default=0.95
+            The level of the interval from `lower` to `upper`, which is for `coef`.
+        robust : bool, default=False
+            The HC0 sandwich, which holds even if the model is wrong. Use it with `class_weight`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            `coef`, `std_error`, `z`, `p_value`, `lower`, `upper` and `odds_ratio`, for the
+            intercept and then each feature. More than two classes give such rows for each class
+            against the first. A column that is collinear with earlier ones gets NaN, and a warning.
+            Under an L2 penalty the errors are those of the Laplace posterior and `p_value` is NaN:
+            `C=inf` gives the classical table. An L1 penalty is refused.
+        """
+        from fastlin.training.inference import coef_table
+
+        model, settings = self._model_for(X), self._fitted_settings()
+        return coef_table(X, y, settings, model, sample_weight, offset, confidence, robust)
+
+    def _fitted_settings(self) -> LinearSettings:
+        """Those that the coefficients are the optimum for."""
+        return self._settings(self.C_, self.l1_ratio_)
+
     def _accuracy(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         if offset is None:
             return super().score(X, y, sample_weight)
@@ -218,7 +256,7 @@ class LogisticRegression(LogisticClassifier):
 
     def to_sklearn(self) -> Any:
         """A fitted `sklearn.linear_model.LogisticRegression` that predicts the same."""
-        return self._twin(self._settings(self._loss_weight(), self.l1_ratio, self.learning_rate))
+        return self._twin(self._fitted_settings())
 
     def _take_fit(self, fit: Fit[LinearModel], y: Any) -> None:
         self._adopt_linear(fit, y, n_iter_=np.array([fit.n_iter], np.int32))
@@ -232,6 +270,9 @@ class LogisticRegression(LogisticClassifier):
                 "Setting penalty=None will ignore the C, alpha and l1_ratio given.", stacklevel=3
             )
         return settings
+
+    def _fitted_settings(self) -> LinearSettings:
+        return self._settings(self._loss_weight(), self.l1_ratio, self.learning_rate)
 
     def _loss_weight(self) -> float:
         """C, however it is spelled."""

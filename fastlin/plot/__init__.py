@@ -4,6 +4,7 @@ They need matplotlib: pip install matplotlib.
 """
 
 from fastlin.plot.history import convergence
+from fastlin.plot.odds import odds_ratios
 from fastlin.plot.paths import coefficient_path, score_path
 
-__all__ = ["coefficient_path", "convergence", "score_path"]
+__all__ = ["coefficient_path", "convergence", "odds_ratios", "score_path"]

@@ -1,4 +1,4 @@
-"""Offsets and penalty weights on Dask collections."""
+"""Offsets, penalty weights and coefficient tables on Dask collections."""
 
 import dask.array as da
 import dask.dataframe as dd
@@ -46,3 +46,11 @@ def test_an_offset_stays_with_its_row_through_a_sort():
     assert_allclose(lazy.compute(), scores[X[:, 0].argsort()])
     with pytest.raises(ValueError, match="rows of X and offset cannot be known"):
         model.fit(table[FEATURES], table.y, offset=OFFSETS[:, 0])
+
+
+@pytest.mark.usefixtures("scheduler")
+def test_the_coefficient_table_is_that_of_memory():
+    rows, weights = X * [1, 100, 1] + [0, 0, 1e4], np.arange(3000) % 3
+    model = LogisticRegression(C=np.inf).fit(rows, Y, weights, OFFSETS)
+    spread = model.coef_table(da.from_array(rows, (1000, -1)), Y, weights, OFFSETS, robust=True)
+    assert_allclose(spread, model.coef_table(rows, Y, weights, OFFSETS, robust=True), rtol=1e-6)
