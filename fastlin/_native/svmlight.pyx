@@ -1,4 +1,4 @@
-"""Parses svmlight text, a piece a thread: lines of `label qid:n index:value ... # comment`."""
+"""Parses svmlight text, a piece a thread: lines of `label,... qid:n index:value ... # comment`."""
 
 import numpy as np
 
@@ -16,10 +16,11 @@ cdef enum:
     LEAST_PIECE_BYTES = 65536
 
 cdef enum Fault:
-    NO_FAULT, BAD_LABEL, BAD_PAIR, BAD_INDEX, BAD_VALUE, REPEATED_INDEX
+    NO_FAULT, BAD_LABEL, LABEL_LIST, BAD_PAIR, BAD_INDEX, BAD_VALUE, REPEATED_INDEX
 
 FAULTS = {
     BAD_LABEL: "the label {} is not a finite number",
+    LABEL_LIST: "the label {} is not a number, but a list as in a multilabel file",
     BAD_PAIR: "{} is not of the form index:value",
     BAD_INDEX: f"the index in {{}} is above {INT32_MAX - 1}",
     BAD_VALUE: "the value in {} is not a finite number",
@@ -35,9 +36,12 @@ cdef struct Piece:
     const char* text  # where offsets count from
     const char* start
     const char* end  # just after a line feed
-    int64_t n_line_feeds, max_rows, max_entries
-    int64_t n_rows, n_entries
-    double* labels
+    bint takes_lists  # of labels
+    int64_t n_line_feeds, max_rows, max_entries, max_further
+    int64_t n_rows, n_entries, n_further
+    double* labels  # each row's first
+    double* further_labels
+    int64_t* further_rows
     int64_t* row_offsets
     int64_t* row_sizes
     int32_t* indices
@@ -46,16 +50,19 @@ cdef struct Piece:
     const char* fault_at
 
 
-def parse(const unsigned char[::1] text, int n_threads):
+def parse(const unsigned char[::1] text, int n_threads, bint takes_lists=False):
     """Parses whole lines, the last of which ends in a line feed too.
 
-    Returns the number of line feeds, and for each piece five arrays: its rows' labels (NaN
-    for none), offsets in the text and sizes, and its entries' indices and values.
+    Returns the number of line feeds, and for each piece seven arrays: its rows' first labels
+    (NaN for none), offsets in the text and sizes; its entries' indices and values; and the
+    labels that follow a comma, and their rows in the piece.
     """
     if text.shape[0] == 0 or text[text.shape[0] - 1] != c'\n':
         raise ValueError("the text must end in a line feed")
     cdef int i, n_pieces = max(1, min(n_threads, text.shape[0] // LEAST_PIECE_BYTES))
     cdef vector[Piece] pieces = split(<const char*>&text[0], text.shape[0], n_pieces)
+    for i in range(n_pieces):
+        pieces[i].takes_lists = takes_lists
 
     with nogil:
         parallel_for(n_pieces, n_pieces, measure, pieces.data())
@@ -70,7 +77,7 @@ def parse(const unsigned char[::1] text, int n_threads):
         if piece.fault != NO_FAULT:
             raise ParseError(FAULTS[piece.fault], piece.fault_at - piece.text)
         n_line_feeds += piece.n_line_feeds
-        sizes = [piece.n_rows] * 3 + [piece.n_entries] * 2
+        sizes = [piece.n_rows] * 3 + [piece.n_entries] * 2 + [piece.n_further] * 2
         results.append(tuple([array[:size] for array, size in zip(arrays[i], sizes)]))
     return n_line_feeds, results
 
@@ -89,21 +96,23 @@ cdef vector[Piece] split(const char* text, int64_t size, int n_pieces):
 
 
 cdef void measure(Piece* pieces, Part part) noexcept nogil:
-    """Bounds the rows by the line ends, and the entries by the colons."""
+    """Bounds the rows by the line ends, the entries by the colons, and the lists by the commas."""
     cdef Piece* piece = &pieces[part.index]
     cdef const char* p = piece.start
-    cdef unsigned char feeds, returns, colons  # counts of one byte vectorise widest
+    cdef unsigned char feeds, returns, colons, commas  # counts of one byte vectorise widest
     cdef int i, run
     while p < piece.end:
         run = min(piece.end - p, 240)
-        feeds = returns = colons = 0
+        feeds = returns = colons = commas = 0
         for i in range(run):
             feeds += p[i] == c'\n'
             returns += p[i] == c'\r'
             colons += p[i] == c':'
+            commas += p[i] == c','
         piece.n_line_feeds += feeds
         piece.max_rows += feeds + returns
         piece.max_entries += colons
+        piece.max_further += commas
         p += run
 
 
@@ -114,9 +123,15 @@ cdef tuple allocate(Piece* piece):
     cdef int64_t[::1] row_sizes = np.empty(piece.max_rows + 1, np.int64)
     cdef int32_t[::1] indices = np.empty(piece.max_entries + 1, np.int32)
     cdef double[::1] values = np.empty(piece.max_entries + 1)
+    cdef double[::1] further_labels = np.empty(piece.max_further + 1)
+    cdef int64_t[::1] further_rows = np.empty(piece.max_further + 1, np.int64)
+    piece.further_labels, piece.further_rows = &further_labels[0], &further_rows[0]
     piece.labels, piece.row_offsets, piece.row_sizes = &labels[0], &row_offsets[0], &row_sizes[0]
     piece.indices, piece.values = &indices[0], &values[0]
-    return labels.base, row_offsets.base, row_sizes.base, indices.base, values.base
+    return (
+        labels.base, row_offsets.base, row_sizes.base, indices.base, values.base,
+        further_labels.base, further_rows.base,
+    )
 
 
 cdef void read_piece(Piece* pieces, Part part) noexcept nogil:
@@ -140,8 +155,13 @@ cdef inline const char* read_row(Piece* piece, const char* start) noexcept nogil
     cdef const char* p = read_decimal(start, piece.end, &label)
     if (p != NULL and p[0] == c':') or is_query_id(start):
         label, p = NAN, start
-    elif p == NULL or not ends_word(p[0]) or not isfinite(label):
-        return fail(piece, BAD_LABEL, start)
+    else:
+        while p != NULL and p[0] == c',':
+            p = read_further_label(piece, p + 1)
+        if p == NULL or not ends_word(p[0]) or not isfinite(label):
+            return fail(piece, BAD_LABEL, start)
+        if piece.n_further and not piece.takes_lists:
+            return fail(piece, LABEL_LIST, start)
     p = skip_query_id(skip_blanks(p))
 
     cdef int32_t* indices = piece.indices + piece.n_entries
@@ -163,6 +183,17 @@ cdef inline const char* read_row(Piece* piece, const char* start) noexcept nogil
     piece.row_sizes[piece.n_rows] = size
     piece.n_rows += 1
     piece.n_entries += size
+    return p
+
+
+cdef inline const char* read_further_label(Piece* piece, const char* start) noexcept nogil:
+    cdef double label
+    cdef const char* p = read_decimal(start, piece.end, &label)
+    if p == NULL or not isfinite(label):
+        return NULL
+    piece.further_labels[piece.n_further] = label
+    piece.further_rows[piece.n_further] = piece.n_rows
+    piece.n_further += 1
     return p
 
 

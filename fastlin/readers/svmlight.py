@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 BLOCK_BYTES = 2**23
+UNLIKE = {True: "the label is missing", False: "this row has a label, unlike the first"}
+# What to take the labels for. "classes or sets" are sets if any row has a list.
+Reading = Literal["numbers", "classes", "sets", "classes or sets"]
 WORD = re.compile(rb"[^ \t\r\n#]*")
 
 
@@ -25,11 +28,13 @@ WORD = re.compile(rb"[^ \t\r\n#]*")
 class SvmlightFile:
     """A file's rows, with its indices as they are written."""
 
-    labels: NDArray  # all NaN if the file has none
-    spellings: dict[float, str]  # how each label is first written
+    labels: NDArray  # each row's first, or NaN
+    spellings: dict[float, str]  # how each label is first written, if they are classes
     row_starts: NDArray
     indices: NDArray
     values: NDArray
+    further_labels: NDArray  # those after a comma
+    further_rows: NDArray
 
     @property
     def index_base(self) -> int:
@@ -38,6 +43,11 @@ class SvmlightFile:
 
     def width(self, index_base: int) -> int:
         return max(int(self.indices.max(initial=-1)) + 1 - index_base, 0)
+
+    def all_labels(self) -> tuple[NDArray, NDArray]:
+        """The row of every label, and that label."""
+        rows = np.flatnonzero(~np.isnan(self.labels))
+        return np.append(rows, self.further_rows), np.append(self.labels[rows], self.further_labels)
 
     def matrix(self, index_base: int, n_features: int) -> "csr_array":
         """The matrix whose first column is index `index_base`, less the entries outside it."""
@@ -60,56 +70,103 @@ def read_svmlight(
     zero_based: bool | Literal["auto"] = "auto",
     dtype: DTypeLike = np.float64,
     n_jobs: int | None = None,
+    multilabel: bool = False,
+    n_labels: int | None = None,
 ) -> tuple[Any, ...]:
     """Reads svmlight or LIBSVM files, plain or compressed (.gz, .bz2, .xz).
 
     Returns X in CSR form and the labels y, which are NaN if the file has none. Several paths, or
     a list of them, give X and y of one after the other, all with the same columns. With
     `zero_based="auto"`, indices count from 0 if 0 occurs in any of the files, else from 1.
+
+    With `multilabel`, a row starts with any number of labels, as in `1,5,7 3:0.2`. They are whole
+    numbers from 0, and y is a CSR array of zeros and ones whose column j is label j. It has
+    `n_labels` columns, or by default as many as the files need.
     """
     if zero_based not in ("auto", True, False):
         raise ValueError(f'zero_based must be True, False or "auto", not {zero_based!r}')
     paths = [*([path] if isinstance(path, str | PathLike) else path), *more_paths]
-    files = [parse_svmlight(path, n_jobs) for path in paths]
+    if n_labels is not None and not multilabel:
+        raise ValueError("n_labels is for multilabel=True")
+    files = [parse_svmlight(path, n_jobs, "sets" if multilabel else "numbers") for path in paths]
+    targets = _label_matrices(paths, files, n_labels) if multilabel else [f.labels for f in files]
     lowest = min((file.index_base for file in files), default=1)
     index_base = lowest if zero_based == "auto" else int(not zero_based)
     widths = [file.width(index_base) for file in files]
     arrays = []
-    for name, file, width in zip(paths, files, widths, strict=True):
+    for name, file, width, y in zip(paths, files, widths, targets, strict=True):
         if file.index_base < index_base:
             raise ValueError(f"{name} holds index 0, but zero_based is False")
         if n_features is not None and n_features < width:
             raise ValueError(f"{name} has {width} features, but n_features is {n_features}")
         X = file.matrix(index_base, n_features or max(widths))
-        arrays += [X.astype(dtype, copy=False), file.labels]
+        arrays += [X.astype(dtype, copy=False), y]
     return tuple(arrays)
 
 
-def parse_svmlight(path: FilePath, n_jobs: int | None = None) -> SvmlightFile:
+def indicator(rows: NDArray, columns: NDArray, shape: tuple[int, int]) -> "csr_array":
+    """Ones at these places, even where a place is given twice."""
+    from scipy.sparse import csr_array
+
+    return csr_array((np.ones(len(rows), bool), (rows, columns)), shape).astype(np.int64)
+
+
+def _label_matrices(
+    paths: list[FilePath], files: list[SvmlightFile], n_labels: int | None
+) -> list["csr_array"]:
+    places = [file.all_labels() for file in files]
+    limit = 2**31 - 1 if n_labels is None else n_labels
+    for path, (_, labels) in zip(paths, places, strict=True):
+        for label in labels[(labels < 0) | (labels >= limit) | (labels % 1 != 0)][:1]:
+            raise ValueError(
+                f"{path} has the label {label:g}, not a whole number from 0 to {limit - 1}"
+            )
+    if n_labels is None:
+        n_labels = max((int(labels.max(initial=-1)) + 1 for _, labels in places), default=0)
+    return [
+        indicator(rows, labels.astype(np.int64), (len(file.labels), n_labels))
+        for file, (rows, labels) in zip(files, places, strict=True)
+    ]
+
+
+def parse_svmlight(
+    path: FilePath, n_jobs: int | None = None, reading: Reading = "classes"
+) -> SvmlightFile:
     """Reads a file, or raises a ValueError that names it and a faulty line."""
     n_threads = thread_count(n_jobs)
     pieces = []
     spellings: dict[float, str] = {}
-    labelled = None
-    lines_before = 0
+    labelled = unlike = None  # the first row decides whether all must have a label, or none
+    rows_before = lines_before = 0
+
+    def fault(message: str, offset: int) -> ValueError:
+        line = lines_before + len(bytes(block[: offset + 1]).splitlines())
+        word = repr(_word_at(block, offset)[:40])
+        return ValueError(f"{path}, line {line}: {message.format(word)}")
+
     with open_data(path, "rb") as file:
         for block in _blocks(file):
             try:
-                n_lines, parsed = parse(block, n_threads)
-                for labels, offsets, *entries in parsed:
-                    labelled = _check_labelled_alike(labels, offsets, labelled)
-                    if labelled:
-                        spellings = _spellings(block, labels, offsets) | spellings
-                    pieces.append((labels, *entries))
+                n_lines, parsed = parse(block, n_threads, "sets" in reading)
             except ParseError as error:
-                message, offset = error.args
-                line = lines_before + len(bytes(block[: offset + 1]).splitlines())
-                word = repr(_word_at(block, offset)[:40])
-                raise ValueError(f"{path}, line {line}: {message.format(word)}") from None
+                raise fault(*error.args) from None
+            for labels, offsets, *entries, further_rows in parsed:
+                present = ~np.isnan(labels)
+                if labelled is None and len(labels):
+                    labelled = bool(present[0])
+                if unlike is None and len(odd := offsets[present != labelled]):
+                    unlike = fault(UNLIKE[bool(labelled)], int(odd[0]))
+                if labelled and "classes" in reading:
+                    spellings = _spellings(block, labels, offsets) | spellings
+                pieces.append((labels, *entries, rows_before + further_rows))
+                rows_before += len(labels)
             lines_before += n_lines
 
-    labels, row_sizes, indices, values = map(np.concatenate, zip(*pieces, strict=True))
-    return SvmlightFile(labels, spellings, np.append(0, row_sizes.cumsum()), indices, values)
+    labels, row_sizes, *rest = map(np.concatenate, zip(*pieces, strict=True))
+    result = SvmlightFile(labels, spellings, np.append(0, row_sizes.cumsum()), *rest)
+    if unlike and reading != "sets" and not len(result.further_labels):
+        raise unlike
+    return result
 
 
 def _blocks(file: IO[bytes]) -> Iterator[memoryview]:
@@ -130,18 +187,6 @@ def _blocks(file: IO[bytes]) -> Iterator[memoryview]:
             yield view[:cut]
             view[: filled - cut] = view[cut:filled]
             filled -= cut
-
-
-def _check_labelled_alike(labels: NDArray, offsets: NDArray, labelled: bool | None) -> bool | None:
-    """Returns whether the file has labels, which its first row decides for all."""
-    present = ~np.isnan(labels)
-    if labelled is None and len(labels):
-        labelled = bool(present[0])
-    unlike = offsets[present != labelled]
-    if len(unlike):
-        message = "the label is missing" if labelled else "this row has a label, unlike the first"
-        raise ParseError(message, int(unlike[0]))
-    return labelled
 
 
 def _spellings(block: memoryview, labels: NDArray, offsets: NDArray) -> dict[float, str]:

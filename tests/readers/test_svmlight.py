@@ -143,3 +143,26 @@ def test_several_files_share_their_base_and_width(write):
         assert (X_test.toarray().tolist(), y_test.tolist()) == ([[0, 5, 0]], [-1])
     with pytest.raises(ValueError, match="train holds index 0"):
         read_svmlight(test, train, zero_based=False)
+
+
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_lists_of_labels_become_columns(write, monkeypatch, n_jobs):
+    monkeypatch.setattr(svmlight, "BLOCK_BYTES", 2**18)
+    text = b" 1:1\n1,3,1 2:2 # a,b\r\n0\n2,0 qid:1 1:3\n"
+    X, Y = read_svmlight(write(text * 9000), multilabel=True, n_jobs=n_jobs)
+    assert_array_equal(X.toarray(), [[1, 0], [0, 2], [0, 0], [3, 0]] * 9000)
+    assert_array_equal(Y.toarray(), [[0, 0, 0, 0], [0, 1, 0, 1], [1, 0, 0, 0], [1, 0, 1, 0]] * 9000)
+
+
+def test_files_that_are_read_together_get_the_same_labels(write):
+    paths = write(b"0,1 1:1", "a"), write(b"4 1:1", "b")
+    assert [Y.shape for Y in read_svmlight(*paths, multilabel=True)[1::2]] == [(1, 5)] * 2
+    assert read_svmlight(paths[0], multilabel=True, n_labels=9)[1].shape == (1, 9)
+
+
+@pytest.mark.parametrize(
+    "labels", [b"1,", b",1", b"1,,2", b"1,x", b"1,2:3", b"1,1e999", b"0,-1", b"0,1.5", b"0,9"]
+)
+def test_a_faulty_list_of_labels_is_refused(write, labels):
+    with pytest.raises(ValueError, match="the label"):
+        read_svmlight(write(labels + b" 1:1"), multilabel=True, n_labels=9)
