@@ -157,10 +157,19 @@ class KernelMatrix:
         if self.kind == loops.KernelKind.TANH:
             return unit * (3 + growth * argument + abs(self.kernel.coef0))
         if self.kind == loops.KernelKind.POLY:
-            with np.errstate(over="ignore"):
-                largest = np.float64(argument + abs(self.kernel.coef0)) ** self.kernel.degree
-            return unit * growth * (1 + self.kernel.degree) * float(largest)
+            return unit * growth * (1 + self.kernel.degree) * self.largest_value
         return unit * 2 * growth * self.squared_radius
+
+    @property
+    def largest_value(self) -> float:
+        """About the largest |K|; for the linear kernel, about the centre."""
+        kernel = self.kernel
+        if self.kind == loops.KernelKind.POLY:
+            with np.errstate(over="ignore"):
+                base = np.float64(kernel.gamma * self.squared_radius + abs(kernel.coef0))
+                return float(base**kernel.degree)
+        is_bounded = self.kind in (loops.KernelKind.RBF, loops.KernelKind.TANH)
+        return 1.0 if is_bounded else self.squared_radius
 
     def sums(
         self,

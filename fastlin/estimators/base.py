@@ -1,5 +1,6 @@
 """What all estimators share."""
 
+import sys
 import warnings
 from os import PathLike
 from typing import Any, ClassVar
@@ -14,6 +15,14 @@ from fastlin.data.matrices import is_dask
 from fastlin.training.fit import Fit
 from fastlin.training.labels import hardly_repeat
 from fastlin.training.settings import Budget, is_whole, require
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """At the line that called the estimator."""
+    level = 1
+    while sys._getframe(level).f_globals.get("__package__") == __package__:
+        level += 1
+    warnings.warn(message, category, stacklevel=level + 1)
 
 
 class Estimator(BaseEstimator):
@@ -60,7 +69,7 @@ class Estimator(BaseEstimator):
     def _keep(self, fit: Fit[Any], n_features: int, **own: Any) -> None:
         """Sets all attributes in one step, so that an interrupted fit leaves the last one whole."""
         if fit.warning:
-            warnings.warn(fit.warning, ConvergenceWarning, stacklevel=4)
+            warn(fit.warning, ConvergenceWarning)
         fitted = {
             "objective_": fit.objective,
             "gap_": fit.gap,
@@ -110,7 +119,7 @@ class Classifier(ClassifierMixin, Estimator):
         classes = len(fit.model.classes)
         if classes > 10 and not is_dask(y) and hardly_repeat(classes, rows := len(np.asarray(y))):
             message = f"y has {classes:,} classes in {rows:,} rows. It may be continuous."
-            warnings.warn(message, stacklevel=3)
+            warn(message)
         self._keep(fit, n_features, classes_=fit.model.classes, **own)
 
 
@@ -118,4 +127,4 @@ class Regressor(RegressorMixin, Estimator):
     """Its `score` is R²."""
 
     def _adopt(self, fit: Fit[Any], n_features: int, **own: Any) -> None:
-        self._keep(fit, n_features, **own)  # at a classifier's depth, for the warning's sake
+        self._keep(fit, n_features, **own)

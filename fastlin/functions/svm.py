@@ -51,8 +51,8 @@ def svm_smo(
         raise ValueError("y holds only one class, and an SVM needs both −1 and 1.")
     order = np.random.default_rng(0).permutation(len(signs))
     problem = CSvc.of(order, signs[order], np.full(len(order), float(C)))
-    cache_bytes = settings.cache_size * 2**20
-    solver = DualSolver(matrix, problem, cache_bytes, thread_count(), smo_first=True)
+    threads = thread_count()
+    solver = DualSolver(matrix, problem, settings.cache_bytes(threads), threads, smo_first=True)
     point = solver.point
 
     def solve(monitor: Monitor) -> Outcome:

@@ -1,26 +1,21 @@
 """A fitted one-vs-one kernel SVM."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from fastlin._native import loops
-from fastlin._native.threads import thread_count
-from fastlin.data.kernels import Kernel, call_kernel
-from fastlin.data.matrices import Array, Matrix, check_values, is_sparse
-from fastlin.models.base import LEFT_OUT, Model, within_n_jobs
+from fastlin.data.kernels import Kernel
+from fastlin.data.matrices import Array
+from fastlin.models.base import LEFT_OUT, within_n_jobs
 from fastlin.models.expansion import Expansion
-from fastlin.models.linear import apply_weights
+from fastlin.models.kernel_machine import KernelMachine
 from fastlin.models.pairs import class_scores, couple, tally
-
-PARAMETERS = {"rbf": ["gamma"], "poly": ["degree", "gamma", "coef0"], "sigmoid": ["gamma", "coef0"]}
 
 
 @dataclass(eq=False, repr=False)
-class KernelModel(Model):
+class KernelModel(KernelMachine):
     """The arrays have the layout and signs of scikit-learn's SVC attributes."""
 
     kind = "kernel"
@@ -81,83 +76,24 @@ class KernelModel(Model):
             return self
         if len(classes) != len(self.classes):
             raise ValueError(f"The model has {len(self.classes)} classes, not {len(classes)}.")
-        model = replace(self, classes=classes, break_ties=break_ties, n_jobs=n_jobs)
-        prepared = "_dense_coef" if self.kernel.name == "linear" else "_expansion"
-        setattr(model, prepared, getattr(self, prepared))
-        return model
+        return self._with(classes=classes, break_ties=break_ties, n_jobs=n_jobs)
 
-    @cached_property
-    def coef(self) -> Any:
-        """The linear kernel's weights, a line for each pair; sparse if the support vectors are."""
+    def _by_output(self) -> Any:
         from scipy.sparse import csr_matrix
 
-        if self.weights is not None:
-            return csr_matrix(self.weights) if is_sparse(self.support_vectors) else self.weights
         k, count = len(self.classes), len(self.support)
         owner = np.repeat(np.arange(k), self.n_support)
         rival = np.arange(k - 1)[:, None] + (np.arange(k - 1)[:, None] >= owner)
         low, high = np.minimum(owner, rival), np.maximum(owner, rival)
         pair = low * (2 * k - low - 3) // 2 + high - 1
         places = pair.ravel(), np.tile(np.arange(count), k - 1)
-        by_pair = csr_matrix((self.dual_coef.ravel(), places), (len(self.intercept), count))
-        return by_pair @ self.support_vectors
-
-    @property
-    def description(self) -> str:
-        kernel, count = self.kernel, len(self.support)
-        name = "a callable" if callable(kernel.name) else f"the {kernel.name}"
-        facts = [
-            f"{key} = {getattr(kernel, key):g}" for key in PARAMETERS.get(str(kernel.name), [])
-        ]
-        vectors = f"{count:,} support vector{'' if count == 1 else 's'}"
-        return ", ".join([f"SVM with {name} kernel", *facts, vectors])
-
-    def __repr__(self) -> str:
-        return self._summary(self.description, self.n_features)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+        return csr_matrix((self.dual_coef.ravel(), places), (len(self.intercept), count))
 
     @cached_property
     def _expansion(self) -> Expansion:
         return Expansion(
             self.kernel, self.support_vectors, self.support, self.n_support, self.dual_coef
         )
-
-    @cached_property
-    def _dense_coef(self) -> Array:
-        if self.weights is None and is_sparse(self.coef):
-            return self.coef.toarray("F")
-        return np.asarray(self.coef if self.weights is None else self.weights, float)
-
-    def _rows(self, X: Any) -> Matrix:
-        if callable(self.kernel.name):
-            rows = call_kernel(self.kernel.name, X, self.support_vectors)
-        else:
-            rows = self._matrix(X, self.n_features)
-        if rows.sparse and self.kernel.name == "precomputed":
-            raise ValueError("A precomputed kernel must be dense, not sparse.")
-        if self.kernel.name != "linear":
-            check_values(rows)
-        return rows
-
-    def _map(
-        self,
-        finish: Callable[[Array], Array],
-        X: Matrix,
-        rows: Array | None = None,
-        quick: bool = False,
-    ) -> Array:
-        """Applies `finish` to the scores (pairs × rows) of one batch of rows after another."""
-        intercept = np.asarray(self.intercept, float)
-        if not np.isfinite(intercept).all():
-            raise ValueError("The model's intercept is not finite.")
-        if self.kernel.name == "linear":
-            link = loops.Link.SCORES
-            return finish(apply_weights(X, self._dense_coef, intercept, link, self.n_jobs, False).T)
-        rows = np.arange(X.rows) if rows is None else rows
-        stretches = self._expansion.scores(X, rows, quick, thread_count(self.n_jobs))
-        return np.concatenate([finish(scores + intercept[:, None]) for scores in stretches])
 
     def _decide(self, scores: Array) -> Array:
         if self.calibration is not None:

@@ -6,6 +6,7 @@ from fastlin.models.archive import FilePath
 from fastlin.models.base import KINDS
 from fastlin.models.files import read_model
 from fastlin.models.kernel import KernelModel
+from fastlin.models.kernel_function import KernelFunction as KernelFunction  # registers its kinds
 from fastlin.models.linear import LinearModel
 
 AnyModel = LinearModel | KernelModel

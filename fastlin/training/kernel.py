@@ -1,5 +1,6 @@
-"""Trains a kernel SVM, one class against one."""
+"""Trains the kernel SVMs: a classifier, one class against one; a regression; or a one-class SVM."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,27 @@ from fastlin.data.kernels import Kernel, KernelMatrix, Spread, call_kernel, coun
 from fastlin.data.matrices import Array, Matrix, as_matrix, check_values, is_sparse, refuse_dask
 from fastlin.models.base import feature_names_of
 from fastlin.models.kernel import KernelModel
+from fastlin.models.kernel_function import KernelFunction, KernelRegressionModel, OneClassModel
+from fastlin.models.pairs import pair_classes
+from fastlin.solvers.monitor import Outcome, Stop
 from fastlin.training.fit import Fit, run, shortfall
+from fastlin.training.kernel_function import OneFunction
 from fastlin.training.kernel_settings import KernelSettings
-from fastlin.training.labels import read_labels
+from fastlin.training.labels import Labels, as_targets, as_weights, read_labels
 from fastlin.training.one_vs_one import OneVsOne
 
 VIOLATION = "the violation of optimality"
 
 
-def train_kernel(
-    X: Any, y: Any, settings: KernelSettings, sample_weight: Any = None
-) -> Fit[KernelModel]:
+def train_kernel(X: Any, y: Any, settings: KernelSettings, sample_weight: Any = None) -> Fit[Any]:
+    """The model is a `KernelModel` for classification, and else a `KernelFunction`. Novelty
+    detection ignores y."""
+    train = _train_pairs if settings.task == "classification" else _train_function
     with thread_limit(settings.budget.n_jobs):
-        return _train(X, y, settings, sample_weight)
+        return train(X, y, settings, sample_weight)
 
 
-def _train(X: Any, y: Any, settings: KernelSettings, sample_weight: Any) -> Fit[KernelModel]:
+def _train_pairs(X: Any, y: Any, settings: KernelSettings, sample_weight: Any) -> Fit[KernelModel]:
     features, matrix = read_features(X, settings)
     labels = read_labels(y, matrix.rows, sample_weight, settings.class_weight)
     k, linear = len(labels.classes.names), settings.kernel == "linear"
@@ -35,33 +41,92 @@ def _train(X: Any, y: Any, settings: KernelSettings, sample_weight: Any) -> Fit[
     )
     threads = thread_count(settings.budget.n_jobs)
     counts = labels.classes.renumber(labels.codes, labels.sample_weight, apply_own=False)[1]
-    kernels = kernel_matrix(matrix, settings, threads, counts)
-    problems = OneVsOne(kernels, labels, settings, threads)
-    work = matrix.entries * 10.0 if linear else min(matrix.rows, 1e6)
-    is_batched = problems.batch.count == problems.pairs.count  # so no call is long
-    outcome, history = run(settings.budget, 0 if is_batched else work, problems.solve)
+    problems = OneVsOne(kernel_matrix(matrix, settings, threads, counts), labels, settings, threads)
+    work = 0 if problems.is_batched else _work(matrix, settings)  # no call of a batch is long
+    return fit_of_pairs(problems, labels, features, X, *run(settings.budget, work, problems.solve))
 
+
+def fit_of_pairs(
+    problems: OneVsOne, labels: Labels, features: Any, X: Any, outcome: Outcome, history: Array
+) -> Fit[KernelModel]:
+    """Once they are solved. `features` are those of `read_features`."""
     support, n_support, dual_coef = problems.pairs.lay_out()
     weights, intercept = problems.linear_terms()
     model = KernelModel(
         classes=labels.classes.names,
-        kernel=kernels.kernel,
-        support_vectors=np.empty((0, 0))
-        if settings.kernel == "precomputed"
-        else _take(features, support),
-        support=support,
         n_support=n_support,
         dual_coef=dual_coef,
         intercept=intercept,
-        n_features=_width(features),
-        break_ties=bool(settings.break_ties),
+        break_ties=bool(problems.settings.break_ties),
         calibration=problems.sigmoids,
-        feature_names=feature_names_of(X),
         weights=weights,
+        **_fields(problems.kernels.kernel, features, X, support),
     )
-    warning = shortfall(outcome, settings.tol, VIOLATION)
+    warning = shortfall(outcome, problems.settings.tol, VIOLATION)
+    if problems.without_margin and outcome.stop in (None, Stop.PRECISION):
+        warning = _no_margin(model.classes, min(problems.without_margin))
+        outcome = replace(outcome, stop=Stop.PRECISION)
     iterations = problems.pairs.iterations
     return Fit.of(model, outcome, history, warning, labels.classes.weights, iterations)
+
+
+def _no_margin(classes: Array, pair: int) -> str:
+    first, second = classes[[side[pair] for side in pair_classes(len(classes))]].tolist()
+    return (
+        f"nu is too small for the overlap of the classes {first!r} and {second!r}: the margin "
+        "between them vanishes, so the model cannot tell them apart. Raise nu."
+    )
+
+
+def _train_function(
+    X: Any, y: Any, settings: KernelSettings, sample_weight: Any
+) -> Fit[KernelFunction]:
+    features, matrix = read_features(X, settings)
+    targets = as_targets(y, matrix.rows) if settings.task == "regression" else None
+    weights = as_weights(sample_weight, matrix.rows)
+    if weights is not None and not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+    require_memory(
+        300.0 * matrix.rows + 100.0 * matrix.columns,
+        f"An SVM on {matrix.rows:,} rows of {matrix.columns:,} features",
+    )
+    threads = thread_count(settings.budget.n_jobs)
+    kernels = kernel_matrix(matrix, settings, threads, weights)
+    function = OneFunction(kernels, targets, weights, settings, threads)
+    outcome, history = run(settings.budget, _work(matrix, settings), function.solve)
+    return fit_of_function(function, features, X, outcome, history)
+
+
+def fit_of_function(
+    function: OneFunction, features: Any, X: Any, outcome: Outcome, history: Array
+) -> Fit[KernelFunction]:
+    """Once it is solved. `features` are those of `read_features`."""
+    support, dual_coef, weights, intercept = function.terms()
+    kind = KernelRegressionModel if function.settings.task == "regression" else OneClassModel
+    fields = _fields(function.kernels.kernel, features, X, support)
+    model: KernelFunction = kind(
+        dual_coef=dual_coef, intercept=intercept, weights=weights, **fields
+    )
+    outcome = function.in_own_units(outcome, history)
+    warning = shortfall(outcome, function.tol * function.unit, VIOLATION)
+    return Fit.of(model, outcome, history, warning, np.empty(0))
+
+
+def _work(X: Matrix, settings: KernelSettings) -> float:
+    """As `run` counts it."""
+    return X.entries * 10.0 if settings.kernel == "linear" else min(X.rows, 1e6)
+
+
+def _fields(kernel: Kernel, features: Any, X: Any, support: Array) -> dict[str, Any]:
+    """Those that all kernel models have."""
+    is_given = kernel.name == "precomputed"
+    return {
+        "kernel": kernel,
+        "support": support,
+        "support_vectors": np.empty((0, 0)) if is_given else _take(features, support),
+        "n_features": _width(features),
+        "feature_names": feature_names_of(X),
+    }
 
 
 def _take(features: Any, rows: Array) -> Any:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from math import inf
 from typing import Any
 
+from fastlin._native.machine import memory_limit
+from fastlin._native.threads.cores import core_count
 from fastlin.data.kernels import KINDS
 from fastlin.training.settings import (
     Budget,
@@ -17,6 +19,9 @@ from fastlin.training.settings import (
     require_weights,
 )
 
+TASKS = "classification", "regression", "novelty detection"
+CACHE_SHARE = 0.25  # of the memory, for a fit that has all the cores
+
 
 @dataclass(frozen=True)
 class KernelSettings:
@@ -27,10 +32,13 @@ class KernelSettings:
     coef0: float = 0.0
     class_weight: Any = None
     tol: float = 1e-3
-    cache_size: float = 200  # MB
+    cache_size: float | str = "auto"  # or MB
     probability: bool = False
     break_ties: bool = True
     budget: Budget = Budget()
+    task: str = "classification"  # or "regression", or "novelty detection"
+    nu: float | None = None  # makes it a ν model: in place of C, or for regression of epsilon
+    epsilon: float = 0.1
 
     def __post_init__(self) -> None:
         if not callable(self.kernel):
@@ -43,6 +51,23 @@ class KernelSettings:
         require_count("degree", self.degree)
         require(is_number(self.coef0) and abs(self.coef0) < inf, "coef0", "a number", self.coef0)
         require_positive("tol", self.tol)
-        require_positive("cache_size", self.cache_size)
+        if not (isinstance(self.cache_size, str) and self.cache_size == "auto"):
+            holds = is_number(self.cache_size) and 0 < float(self.cache_size) < inf
+            require(holds, "cache_size", "a positive number or 'auto'", self.cache_size)
         require_choice("probability", self.probability, (True, False))
         require_choice("break_ties", self.break_ties, (True, False))
+        require_choice("task", self.task, TASKS)
+        if self.nu is not None or self.task == "novelty detection":
+            require_nu(self.nu)
+        require_at_least_zero("epsilon", self.epsilon)
+        require(self.C < inf or self.task != "regression", "C", "finite for regression", self.C)
+
+    def cache_bytes(self, threads: int) -> float:
+        """The most for the kernel rows of a fit on that many threads."""
+        if isinstance(self.cache_size, str):
+            return CACHE_SHARE * memory_limit() * threads / core_count()
+        return self.cache_size * 2**20
+
+
+def require_nu(nu: Any) -> None:
+    require(is_number(nu) and 0 < nu <= 1, "nu", "a number above 0 and at most 1", nu)

@@ -12,29 +12,26 @@ from fastlin.data.matrices import Array
 from fastlin.models.pairs import pair_classes
 from fastlin.solvers.kernel.batch import Batch
 from fastlin.solvers.kernel.formulations import CSvc
-from fastlin.solvers.kernel.held_out import held_out_scores
+from fastlin.solvers.kernel.held_out import calibrate
+from fastlin.solvers.kernel.margin import NuSvc
+from fastlin.solvers.kernel.small import STOPS, UNFINISHED
 from fastlin.solvers.kernel.solver import DualSolver
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.tuning import kernel as tuning
 from fastlin.training.folds import stratified_folds
 from fastlin.training.kernel_settings import KernelSettings
-from fastlin.training.labels import Labels
+from fastlin.training.labels import Classes, Labels
 
 FEW_ROWS = 2000  # a model of fewer feels the loss of a third, so it gets five folds and not three
 # Above this C max‖x‖², Σ βᵢxᵢ is mostly rounding error, so the model needs the solver's own w.
 LARGEST_SUMMED_SCALE = 1e6
 
-UNFINISHED = int(loops.Progress.UNFINISHED)
-STOPS: dict[int, Stop] = {
-    loops.Progress.OUT_OF_ITERATIONS: Stop.MAX_ITER,
-    loops.Progress.OUT_OF_TIME: Stop.MAX_TIME,
-}
-
 
 class OneVsOne:
     """As in Knerr, Personnaz and Dreyfus 1990, "Single-layer learning revisited".
 
-    Small pairs are solved in a batch, and then the rest one by one. All results go into `pairs`.
+    C-SVC's small pairs are solved in a batch, and then the rest one by one. All results go into
+    `pairs`.
     """
 
     def __init__(
@@ -53,9 +50,16 @@ class OneVsOne:
         order = None if kernels.kind == loops.KernelKind.PRECOMPUTED else seed
         first, second = pair_classes(k)
         self.pairs = loops.ClassPairs(codes, self.weights, k, first, second, order)
-        self.batch = Batch(kernels, self.pairs, settings.C, settings.cache_size * 2**20, threads)
+        self.cache_bytes = settings.cache_bytes(threads)
+        self.batch = Batch(kernels, self.pairs, settings.C, self.cache_bytes, threads)
+        self.is_batched = settings.nu is None and self.batch.count == self.pairs.count
+        self.without_margin: list[int] = []  # the pairs for which ν is too small
+        if settings.nu is not None:
+            _require_feasible(settings.nu, labels.classes)
         self.own_weights: dict[int, Array] = {}  # by pair
-        self.keeps_weights = settings.kernel == "linear" and self._scale() > LARGEST_SUMMED_SCALE
+        self.keeps_weights = settings.kernel == "linear" and (
+            settings.nu is not None or self._scale() > LARGEST_SUMMED_SCALE
+        )
         self.folds = self.sigmoids = None
         if settings.probability:
             rows = np.flatnonzero(self.weights)
@@ -66,7 +70,8 @@ class OneVsOne:
     def solve(self, monitor: Monitor) -> Outcome:
         """The summed objective, and the worst of all else."""
         pairs = self.pairs
-        self.batch.solve(self.settings.tol, monitor, self.folds, self.sigmoids)
+        if self.settings.nu is None:
+            self.batch.solve(self.settings.tol, monitor, self.folds, self.sigmoids)
         objective, gap, iterations, least, most = pairs.totals()
         stop = STOPS.get(most)
         if least <= UNFINISHED:
@@ -112,12 +117,17 @@ class OneVsOne:
             so_far = pairs.objectives.item(pair), pairs.gaps.item(pair), pairs.iterations.item(pair)
             return None, Outcome(*so_far, Stop.MAX_TIME)
         rows, signs, beta = pairs.pose(pair)
+        cache_bytes = self.cache_bytes * threads / self.threads
+        if settings.nu is not None:
+            machine = NuSvc(self.kernels, rows, signs, self.weights[rows], settings.nu)
+            outcome = machine.solve(settings.tol, monitor, cache_bytes, threads)
+            self._keep_nu_svc(pair, machine, outcome, monitor)
+            return None, outcome
         problem = CSvc.of(rows, signs, settings.C * self.weights[rows])
         was_tried = pairs.progress[pair] == UNFINISHED
         if was_tried and not self.batch.restarts:
             problem = replace(problem, start=beta)
             monitor.iterations = pairs.iterations.item(pair)
-        cache_bytes = settings.cache_size * 2**20 * threads / self.threads
         smo_first = False if was_tried else None
         solver = DualSolver(self.kernels, problem, cache_bytes, threads, smo_first)
         outcome = solver.solve(settings.tol, monitor)
@@ -127,7 +137,35 @@ class OneVsOne:
         )
         if self.keeps_weights:
             self.own_weights[pair] = solver.weights()
-        if self.folds is not None and self.sigmoids is not None:
-            held_out = held_out_scores(solver, problem, self.folds[rows], settings.tol, monitor)
-            self.sigmoids[pair] = loops.fit_sigmoid(held_out, signs, self.weights[rows])
+        if self.settings.probability:
+            self._calibrate(pair, solver, problem, monitor)
         return None, outcome
+
+    def _keep_nu_svc(self, pair: int, machine: NuSvc, outcome: Outcome, monitor: Monitor) -> None:
+        reached = outcome.objective, outcome.gap, outcome.iterations
+        self.pairs.store(pair, machine.beta, machine.bias, *reached)
+        if not machine.has_margin:
+            self.without_margin.append(pair)
+        if self.keeps_weights:
+            self.own_weights[pair] = machine.weights()
+        if self.settings.probability:
+            self._calibrate(pair, *machine.as_c_svc(), monitor)
+
+    def _calibrate(self, pair: int, solver: DualSolver, problem: CSvc, monitor: Monitor) -> None:
+        assert self.folds is not None
+        assert self.sigmoids is not None
+        weights, folds = self.weights[problem.rows], self.folds[problem.rows]
+        self.sigmoids[pair] = calibrate(solver, problem, weights, folds, self.settings.tol, monitor)
+
+
+def _require_feasible(nu: float, classes: Classes) -> None:
+    """Each class of a pair must supply half of ν times their weight."""
+    totals = (classes.totals * classes.weights)[classes.present]
+    largest = 2 * totals.min() / (totals.min() + totals.max())
+    if nu > largest * (1 + 1e-14):
+        small, large = classes.names[classes.present][[totals.argmin(), totals.argmax()]].tolist()
+        digits = 10.0 ** (3 - np.floor(np.log10(largest)))
+        raise ValueError(
+            f"The specified nu is infeasible: class {small!r} is too small beside {large!r} for "
+            f"nu={nu:g}. The largest feasible nu is {np.floor(largest * digits) / digits:g}."
+        )

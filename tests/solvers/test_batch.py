@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin import SVC
-from fastlin.solvers.kernel import batch
+from fastlin.solvers.kernel import batch, small
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import kernel as tuning
 from fastlin.training.one_vs_one import OneVsOne
@@ -113,7 +113,7 @@ def test_a_hard_margin_is_solved_in_a_batch(kernel, one_by_one):
 
 @pytest.mark.parametrize("kernel", ["linear", "rbf"])
 def test_unfinished_pairs_are_handed_over(kernel, one_by_one, monkeypatch):
-    monkeypatch.setattr(batch, "CALL_EFFORT", 5e4)
+    monkeypatch.setattr(small, "CALL_EFFORT", 5e4)
     svc = SVC(kernel=kernel).fit(*UNEVEN)
     assert 0 < len(one_by_one) < 6
     assert_optimal(svc, *UNEVEN, 1)

@@ -1,4 +1,5 @@
 from enum import IntEnum
+from typing import Any
 
 from fastlin._native.stubs.core import Matrix, _Array
 
@@ -59,16 +60,16 @@ class SmoRounds:
         cache_bytes: float,
         threads: int,
     ) -> None: ...
-    def attach(
-        self, rows: _Array, beta: _Array, gradient: _Array, starts: tuple[int, ...]
-    ) -> None: ...
+    def attach(self, problem: Any, beta: _Array, gradient: _Array) -> None: ...
     def release_panels(self) -> None: ...
     def assign(self, places: _Array, beta: _Array) -> None: ...
     def run(
         self, lower: _Array, upper: _Array, tolerance: float, effort: float, rounds: int
     ) -> tuple[float, int]: ...
 
-def fit_sigmoid(scores: _Array, signs: _Array, weights: _Array) -> tuple[float, float]: ...
+def fit_sigmoid(
+    scores: _Array, signs: _Array, weights: _Array, noise: float
+) -> tuple[float, float]: ...
 def balanced(beta: _Array, lower: _Array, upper: _Array) -> _Array: ...
 
 class Progress(IntEnum):
@@ -78,10 +79,20 @@ class Progress(IntEnum):
     OUT_OF_ITERATIONS = 3
     OUT_OF_TIME = 4
 
-class SmallSvc:
+class SmallDual:
     def __init__(
         self, quick: SmoRounds | None, exact: SmoRounds, rules: dict[str, float]
     ) -> None: ...
+    def run(
+        self, problem: Any, beta: _Array, gradient: _Array, elapsed: float, limit: float
+    ) -> tuple[int, list[tuple[int, float, float, float]]]: ...
+
+class SmallSvc(SmallDual):
+    def __init__(
+        self, quick: SmoRounds | None, exact: SmoRounds, rules: dict[str, float]
+    ) -> None: ...
+
+def rows_with_weight(weights: _Array, seed: int | None) -> _Array: ...
 
 class ClassPairs:
     count: int

@@ -14,7 +14,7 @@ from fastlin.models.compact import (
 )
 from fastlin.models.files.shared import Fields, read_classes, read_input
 
-MODEL_KINDS = ("kernel",)
+MODEL_KINDS = ("kernel", "kernel_regression", "one_class")
 
 
 def arrays_of(kind: str, fields: Fields) -> Arrays:
@@ -30,9 +30,10 @@ def arrays_of(kind: str, fields: Fields) -> Arrays:
         "gamma": float(kernel.gamma),
         "degree": int(kernel.degree),
         "coef0": float(kernel.coef0),
-        "break_ties": bool(fields["break_ties"]),
-        **{name: fields[name] for name in as_they_are if fields[name] is not None},
+        **{name: fields[name] for name in as_they_are if fields.get(name) is not None},
     }
+    if kind == "kernel":
+        arrays["break_ties"] = bool(fields["break_ties"])
     if fields["weights"] is not None:
         arrays |= weight_arrays("weights", fields["weights"])
     if is_sparse(vectors):
@@ -41,7 +42,7 @@ def arrays_of(kind: str, fields: Fields) -> Arrays:
 
 
 def read(kind: str, archive: Archive) -> Fields:
-    classes = read_classes(archive)
+    fields = _read_pairs(archive) if kind == "kernel" else {}
     kernel = Kernel(
         archive.choice("kernel", *KINDS),
         archive.floats("gamma").item(),
@@ -49,30 +50,38 @@ def read(kind: str, archive: Archive) -> Fields:
         archive.floats("coef0").item(),
     )
     archive.require(kernel.gamma >= 0, "gamma is negative")
-    k, n_features = len(classes), archive.integer("n_features", at_least=1)
-    n_pairs = k * (k - 1) // 2
-    n_support = archive.counts("n_support", k)
-    support = archive.counts("support", sum(n_support.tolist()))
+    k, n_features = len(fields.get("classes", ())), archive.integer("n_features", at_least=1)
+    outputs = k * (k - 1) // 2 if k else 1
+    support = archive.counts("support", sum(fields["n_support"].tolist()) if k else None)
     shape = (len(support), n_features)
     if kernel.name == "precomputed":
         archive.require((support < n_features).all(), "support points past the training rows")
         shape = (0, 0)
-    fields = {
-        "classes": classes,
+    fields |= {
         "kernel": kernel,
         "support_vectors": _read_support_vectors(archive, shape),
         "support": support,
-        "n_support": n_support,
-        "dual_coef": archive.floats("dual_coef", k - 1, len(support)),
-        "intercept": archive.floats("intercept", n_pairs),
+        "dual_coef": archive.floats("dual_coef", k - 1 if k else 1, len(support)),
+        "intercept": archive.floats("intercept", outputs),
         "n_features": n_features,
+    }
+    if has_weights(archive, "weights"):
+        fields["weights"] = read_weights(archive, "weights", outputs, n_features)
+    return fields | read_input(archive, k, n_features)
+
+
+def _read_pairs(archive: Archive) -> Fields:
+    """The fields that only a classifier has."""
+    classes = read_classes(archive)
+    k = len(classes)
+    fields = {
+        "classes": classes,
+        "n_support": archive.counts("n_support", k),
         "break_ties": archive.flag("break_ties"),
     }
     if "calibration" in archive:
-        fields["calibration"] = archive.floats("calibration", n_pairs, 2)
-    if has_weights(archive, "weights"):
-        fields["weights"] = read_weights(archive, "weights", n_pairs, n_features)
-    return fields | read_input(archive, k, n_features)
+        fields["calibration"] = archive.floats("calibration", k * (k - 1) // 2, 2)
+    return fields
 
 
 def _read_support_vectors(archive: Archive, shape: tuple[int, int]) -> Any:

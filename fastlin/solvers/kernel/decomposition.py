@@ -21,8 +21,8 @@ class Decomposition:
         self.point = point
         self.single = single
         self.threads = threads
-        count = len(point.beta)
-        self.set_size = count if count <= tuning.WHOLE_PROBLEM else _largest_set(count)
+        variables, count = len(point.beta), point.problem.distinct
+        self.set_size = variables if variables <= tuning.WHOLE_PROBLEM else _largest_set(count)
         self.entry_cost = matrix.entry_cost * (1 if single else 2)
         whole_matrix = count * (count + 16) * (4.0 if single else 8.0)  # bytes, with padding
         resident = count < tuning.CACHE_RESIDENT
@@ -46,10 +46,12 @@ class Decomposition:
         rounds = 1 if one_round else -1
         return self._rounds.run(problem.lower, problem.upper, tol, self.effort, rounds)
 
-    def assign(self, places: Array, beta: Array, monitor: Monitor) -> bool:
-        """Sets some of β and updates the gradient, if there are cached rows to do that with."""
-        if not (self._rounds and self.cache_bytes):
+    def assign(self, places: Array, beta: Array, monitor: Monitor, opens: bool = False) -> bool:
+        """Sets some of β and updates the gradient, if there are cached rows to do that with; or,
+        if it `opens`, a cache to keep them in."""
+        if not self.cache_bytes or not (self._rounds or opens):
             return False
+        self._rounds = self._rounds or self._open()
         for first in range(0, len(places), self.set_size):
             monitor.out_of_time()  # raises after Ctrl-C
             batch = slice(first, first + self.set_size)
@@ -71,24 +73,23 @@ class Decomposition:
     def _effort_between_looks(self) -> float:
         if not self.may_shrink:
             return tuning.UNSHRUNK_EFFORT
-        entries = self.set_size * len(self.point.beta)
+        entries = self.set_size * self.point.problem.distinct
         return max(entries * min(self.entry_cost, tuning.LOOK_ENTRY_COST), tuning.LEAST_EFFORT)
 
     def _open(self) -> loops.SmoRounds:
         point = self.point
-        rounds = open_rounds(
-            self.matrix, len(point.beta), self.single, self.cache_bytes, self.threads
-        )
-        rounds.attach(point.problem.rows, point.beta, point.gradient, point.problem.group_starts)
+        sizes = len(point.beta), point.problem.distinct
+        rounds = open_rounds(self.matrix, *sizes, self.single, self.cache_bytes, self.threads)
+        rounds.attach(point.problem, point.beta, point.gradient)
         return rounds
 
 
 def open_rounds(
-    matrix: KernelMatrix, most: int, single: bool, cache_bytes: float, threads: int
+    matrix: KernelMatrix, most: int, rows: int, single: bool, cache_bytes: float, threads: int
 ) -> loops.SmoRounds:
-    """For problems of up to `most` variables."""
+    """For problems of up to `most` variables, on that many `rows`."""
     entry_cost = matrix.entry_cost * (1 if single else 2)
-    largest = _largest_set(most)
+    largest = _largest_set(rows)
     return loops.SmoRounds(
         matrix.plan(single),
         matrix.X,

@@ -12,11 +12,18 @@ section 4, with βᵢ = yᵢαᵢ.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from fastlin._native import loops
 from fastlin.data.matrices import Array
+
+
+def tolerance(tol: float, scale: float, finest: float) -> float:
+    """`tol` is LIBSVM's, which takes the gradient to be about 1. For a gradient of another `scale`
+    it is tightened in proportion, or kept from asking for more than that share of the scale."""
+    return max(tol * min(scale, 1.0), min(tol, finest) * scale) or tol
 
 
 @dataclass(frozen=True)
@@ -29,12 +36,38 @@ class DualProblem:
     upper: Array
     start: Array  # within the bounds
     split: int | None = None  # with two groups, the first variable of the second
+    has_twins: bool = False  # the second half has the rows of the first, and shares its kernel rows
 
     @property
     def group_starts(self) -> tuple[int, ...]:
         """Ends with the number of variables."""
         count = len(self.rows)
         return (0, count) if self.split is None else (0, self.split, count)
+
+    @property
+    def groups(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(self.group_starts)]
+
+    @property
+    def distinct(self) -> int:
+        """How many variables, from the first on, have all the rows."""
+        return len(self.rows) // 2 if self.has_twins else len(self.rows)
+
+    def by_row(self, values: Array) -> Array:
+        """Adds up the values of twins."""
+        return values[: self.distinct] + values[self.distinct :] if self.has_twins else values
+
+    def by_variable(self, values: Array) -> Array:
+        """Gives twins the value of their row."""
+        return np.concatenate([values, values]) if self.has_twins else values
+
+    def part(self, places: Array, start: Array) -> "DualProblem":
+        """Some variables, in rising order and with their twins."""
+        split = None if self.split is None else int(np.searchsorted(places, self.split))
+        rows, linear, lower, upper = (
+            array[places] for array in (self.rows, self.linear, self.lower, self.upper)
+        )
+        return DualProblem(rows, linear, lower, upper, start, split, self.has_twins)
 
 
 @dataclass
@@ -51,16 +84,12 @@ class Iterate:
         return Iterate(problem, np.zeros(len(problem.rows)), problem.linear.copy())
 
     def restricted(self, places: Array) -> "Iterate":
-        """A copy of some variables, in rising order, as a problem that starts where they are.
+        """A copy of a part of the variables, as a problem that starts where they are.
 
         The others are fixed, and act through the gradient alone; so `objective` is not its D.
         """
-        whole, beta = self.problem, self.beta[places]
-        split = None if whole.split is None else int(np.searchsorted(places, whole.split))
-        arrays = whole.rows, whole.linear, whole.lower, whole.upper
-        rows, linear, lower, upper = (array[places] for array in arrays)
-        part = DualProblem(rows, linear, lower, upper, beta.copy(), split)
-        return Iterate(part, beta, self.gradient[places])
+        beta = self.beta[places]
+        return Iterate(self.problem.part(places, beta.copy()), beta, self.gradient[places])
 
     def objective(self) -> float:
         """D = ½ β·(p + g)."""
@@ -82,11 +111,15 @@ class Iterate:
         return reduced
 
     def slack(self) -> Array:
-        """How far each gᵢ must change before βᵢ would move; at most 0 if it is free or would."""
+        """How far each gᵢ must change before βᵢ or its twin would move; at most 0 if it is free or
+        would."""
         reduced = self.reduced_gradient()
         to_rise = np.where(self.beta < self.problem.upper, -reduced, np.inf)
         to_fall = np.where(self.beta > self.problem.lower, reduced, np.inf)
-        return np.minimum(to_rise, to_fall)
+        slack = np.minimum(to_rise, to_fall)
+        if self.problem.has_twins:
+            return self.problem.by_variable(slack.reshape(2, -1).min(axis=0))
+        return slack
 
     def _survey(self) -> tuple[float, list[float]]:
         problem = self.problem

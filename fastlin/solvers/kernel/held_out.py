@@ -6,6 +6,8 @@ reuses its kernel rows: DeCoste and Wagstaff 2000, "Alpha seeding for support ve
 
 import numpy as np
 
+from fastlin._native import loops
+from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array
 from fastlin.solvers.kernel.formulations import CSvc
 from fastlin.solvers.kernel.solver import DualSolver
@@ -14,10 +16,26 @@ from fastlin.solvers.monitor import Monitor
 CALIBRATION_TOL = 0.4  # held-out scores feed two parameters, so they can be rough
 
 
-def held_out_scores(
+def score_noise(matrix: KernelMatrix, tol: float) -> float:
+    """Where w cancels to zero, linear scores spread by about this, times ‖β‖ max‖x‖² if that is
+    below 1. A sigmoid fitted to them would magnify what is only the solver's tolerance."""
+    return 2 * min(tol, 1e-3) if matrix.kind == loops.KernelKind.LINEAR else 0.0
+
+
+def calibrate(
+    solver: DualSolver, problem: CSvc, weights: Array, folds: Array, tol: float, monitor: Monitor
+) -> tuple[float, float]:
+    """The slope and offset of Platt's sigmoid. This uses up the solver's solution."""
+    size = float(np.linalg.norm(solver.point.beta)) * solver.matrix.squared_radius
+    noise = score_noise(solver.matrix, tol) * min(size, 1)
+    scores = _held_out_scores(solver, problem, folds, tol, monitor)
+    return loops.fit_sigmoid(scores, problem.signs, weights, noise)
+
+
+def _held_out_scores(
     solver: DualSolver, problem: CSvc, folds: Array, tol: float, monitor: Monitor
 ) -> Array:
-    """f on each fold's rows, refitted without them. This uses up the solver's solution."""
+    """f on each fold's rows, refitted without them."""
     point = solver.point
     beta, gradient = point.beta.copy(), point.gradient.copy()
     scores = problem.signs - point.reduced_gradient()

@@ -9,7 +9,7 @@ import numpy as np
 from fastlin.data.kernels import ERROR_BOUND, KernelMatrix
 from fastlin.data.matrices import Array
 from fastlin.solvers.kernel.decomposition import Decomposition
-from fastlin.solvers.kernel.dual import Iterate
+from fastlin.solvers.kernel.dual import DualProblem, Iterate
 from fastlin.solvers.kernel.formulations import CSvc, margins
 from fastlin.solvers.kernel.shrinking import active_set, shrunk_tolerance
 from fastlin.solvers.monitor import InseparableError, Monitor, Outcome, Stop
@@ -50,6 +50,7 @@ class Smo:
         self.single = self.whole.single
         self.stop = monitor.halt()
         self._last_iteration = np.inf, self.updates  # its violation, and the updates until then
+        self._total = abs(float(point.problem.start.sum()))
         self._set_aside = 0.0  # ‖β‖² of the variables that shrinking has left out
         self.objective = point.objective() if self._move_to_start() else np.nan
         self._descend(self.whole, tol, self.cache_bytes)
@@ -58,9 +59,9 @@ class Smo:
         return self._outcome(tol)
 
     def recompute(self, places: Array) -> None:
-        """Makes the gradient of some variables exact."""
-        point, rows = self.point, self.point.problem.rows
-        sums = self._kernel_sums(rows, point.beta, rows[places], single=False)
+        """Makes the gradient of some variables exact; they rise, and include their twins."""
+        point = self.point
+        sums = self._kernel_sums(point.problem, point.beta, point.problem, places, single=False)
         if self.stop is not Stop.MAX_TIME:
             point.gradient[places] = point.problem.linear[places] - sums
 
@@ -81,27 +82,40 @@ class Smo:
 
     def _move_to_start(self) -> bool:
         """Returns whether there was time to bring the gradient up to date."""
-        point, rows, start = self.point, self.point.problem.rows, self.point.problem.start
+        point, problem, start = self.point, self.point.problem, self.point.problem.start
         moved = (start != point.beta).nonzero()[0]
-        if not len(moved) or self.whole.assign(moved, start[moved], self.monitor):
+        if not len(moved) or self.whole.assign(moved, start[moved], self.monitor, opens=True):
             return True
-        point.gradient -= self._kernel_sums(rows, start - point.beta, rows, self.single)
+        every = np.arange(len(start))
+        point.gradient -= self._kernel_sums(
+            problem, start - point.beta, problem, every, self.single
+        )
         point.beta[:] = start
         return self.stop is not Stop.MAX_TIME
 
-    def _kernel_sums(self, rows: Array, beta: Array, targets: Array, single: bool) -> Array:
-        """Σ β K(row, target). Running out of time ends the solve, and leaves these unfinished."""
+    def _kernel_sums(
+        self, source: DualProblem, beta: Array, target: DualProblem, places: Array, single: bool
+    ) -> Array:
+        """Σ β K(source's row, target's row), for the target's variables at `places`.
+
+        Running out of time ends the solve, and leaves these unfinished.
+        """
+        beta, rows = source.by_row(beta), source.rows
+        targets = target.rows[places[: np.searchsorted(places, target.distinct)]]
         used = np.flatnonzero(beta)
         out_of_time = self.monitor.out_of_time
         sums = self.matrix.sums(rows[used], beta[used], targets, single, self.threads, out_of_time)
         if out_of_time():
             self.stop = Stop.MAX_TIME
-        return sums
+        return target.by_variable(sums)
 
     def _rounding_error(self, point: Iterate) -> float:
-        """The usual size of the error in an entry of the gradient, which grows with ‖β‖."""
+        """The usual size of the error in an entry of the gradient, which grows with ‖β‖.
+
+        The part that all of a row's kernel values have in common grows with Σβ.
+        """
         norm = (self._set_aside + float(point.beta.dot(point.beta))) ** 0.5
-        return self.matrix.rounding[self.single] * norm
+        return self.matrix.rounding[self.single] * (norm + self._total)
 
     def _descend(self, level: Decomposition, tol: float, cache_bytes: float) -> None:
         """Solves the whole problem or a shrunk one, by rounds and by shrinking further."""
@@ -137,8 +151,10 @@ class Smo:
             return
         point.beta[places] = part.beta
         point.gradient[places] = part.gradient
-        rest = point.problem.rows[~kept]
-        point.gradient[~kept] -= self._kernel_sums(part.problem.rows, change, rest, level.single)
+        rest = np.flatnonzero(~kept)
+        point.gradient[rest] -= self._kernel_sums(
+            part.problem, change, point.problem, rest, level.single
+        )
 
     def _run_rounds(self, level: Decomposition, goal: float) -> float:
         """Returns the violation."""
@@ -193,7 +209,7 @@ class Smo:
 
         What that changes is so small that float32 serves for its effect on the other variables.
         """
-        point = self.point
+        point, problem = self.point, self.point.problem
         violation = point.violation()
         error = self._rounding_error(point)
         objective_error = error * point.beta.dot(point.beta) ** 0.5
@@ -205,7 +221,8 @@ class Smo:
         reach = ERROR_BOUND * error + tuning.CHECKED_VIOLATIONS * violation
         exact = np.zeros(len(point.beta), bool)
         while not self.stop:
-            doubtful = (point.slack() <= reach) | (inexact_objective & (point.beta != 0))
+            support = problem.by_variable(problem.by_row(point.beta) != 0)
+            doubtful = (point.slack() <= reach) | (inexact_objective & support)
             self.recompute(np.flatnonzero(doubtful & ~exact))
             exact |= doubtful
             error = self._rounding_error(point)

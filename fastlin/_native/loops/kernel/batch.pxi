@@ -1,15 +1,12 @@
 # The small pairs of classes, many to a call. Each thread takes the next pair and solves it alone,
 # so no result depends on which thread that was, or on where a call ended.
 #
-# Uses kernel/small_svc.pxi: clock_seconds, Milestone, Progress, SmallSvc.
+# Uses kernel/small_dual.pxi: clock_seconds, Progress.
+# Uses kernel/small_svc.pxi: SmallSvc.
 # Uses kernel/platt.pxi: Sigmoid.
 # Uses kernel/pairs.pxi: ClassPairs.
 
 from libcpp.atomic cimport atomic
-
-
-cdef enum:
-    MOST_MILESTONES = 256  # more halvings than lie between any violation and its rounding error
 
 
 @cython.final
@@ -40,8 +37,9 @@ cdef class PairBatch:
         self.next_pair.store(0)
         for solver in solvers:
             self.solver_of.push_back(<void*>solver)
-            solver.keeps_history = pairs.count == 1
-            solver.history.reserve(MOST_MILESTONES * solver.keeps_history)
+            solver.keeps_history = False
+            if pairs.count == 1:
+                solver.keep_history()
 
     def run(self, double seconds, double elapsed, double limit):
         """Begins pairs for so many `seconds`, and ends each when `elapsed` has risen to `limit`.
@@ -70,8 +68,7 @@ cdef class PairBatch:
 
     cdef list iterations_since(self, double start, double elapsed):
         cdef SmallSvc solver = self.solvers[0]
-        cdef Milestone line
-        lines = [(line[0], line[1] - start, line[2], line[3]) for line in solver.history]
+        lines = solver.history_since(start)
         if self.pairs.tallies[1, 0] == UNFINISHED:
             return [] if solver.rules.restarts else lines
         result = self.pairs.numbers[1, 0], self.pairs.numbers[2, 0]
@@ -97,7 +94,7 @@ cdef class PairBatch:
         for i in range(count):
             solver.weights[i] = self.pairs.weights[solver.problem.rows[i]]
         cdef Progress progress = solver.fit(self.C)
-        cdef double objective = solver.objective(), gap = max(solver.violation, solver.error)
+        cdef double objective = solver.objective(), gap = solver.gap()
         if not isfinite(objective + gap):
             self.pairs.report(pair, 0, 0, 2, 0, UNFINISHED)
             return

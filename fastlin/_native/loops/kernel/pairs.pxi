@@ -1,7 +1,17 @@
 # The pairs of classes of a one-vs-one SVM: their rows, and their results in arrays.
 #
 # Uses core/matrix.pxi: Matrix, row_add, row_dot, row_of, unpack_row.
-# Uses kernel/small_svc.pxi: Progress.
+# Uses kernel/small_dual.pxi: Progress.
+
+def rows_with_weight(const double[::1] weights, seed):
+    """With a `seed` they are shuffled, as `ClassPairs` does for each class."""
+    rows = np.flatnonzero(weights)
+    cdef int64_t[::1] view = rows
+    cdef uint64_t state = seed or 0
+    if seed is not None and view.shape[0]:
+        shuffle(&view[0], view.shape[0], &state)
+    return rows
+
 
 @cython.final
 cdef class ClassPairs:

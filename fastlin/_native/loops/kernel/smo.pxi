@@ -83,6 +83,19 @@ cdef struct Variables:
     double* gradient
     double* lower
     double* upper
+    Size split      # the first variable of the second group, or −1 if there is only one
+    bint has_twins  # the second half of the variables has the same rows as the first
+
+
+cdef Variables variables_of(problem, double[::1] beta, double[::1] gradient, Size most) except *:
+    """Pointers into a `DualProblem` and a point of it, which the caller must keep alive."""
+    cdef const int64_t[::1] rows = problem.rows
+    cdef const double[::1] lower = problem.lower, upper = problem.upper
+    cdef Size count = rows.shape[0], split = -1 if problem.split is None else problem.split
+    if not 0 < count <= most or split > count:
+        raise ValueError(f"There is room for 1 to {most} variables, in one or two groups.")
+    return Variables(count, <int64_t*>&rows[0], &beta[0], &gradient[0], <double*>&lower[0],
+                     <double*>&upper[0], split, problem.has_twins)
 
 
 # A working set is solved until its violation has shrunk by `reduction`, in at most `steps` pair
@@ -109,6 +122,7 @@ cdef class SmoRounds:
     cdef vector[double] rise_mask, fall_mask  # 0 where β can move that way, and else infinite
     cdef Size[MAX_GROUPS + 1] starts
     cdef Size most, whole_size, least_set, largest_set, count, capacity, updates
+    cdef Size distinct  # the leading variables, for which kernel values are computed and cached
     cdef Thoroughness partial_set, whole_set
     cdef double growth, entry_cost, violation
     cdef bint gathers, has_whole_matrix
@@ -163,19 +177,11 @@ cdef class SmoRounds:
         self.work.fall_masks = self.arrays.at(6)
         self.work.Kp = self.arrays.at(7)
 
-    def attach(self, const int64_t[::1] rows, double[::1] beta, double[::1] gradient, starts):
-        """Takes up a problem. Group g is its variables from starts[g] to starts[g + 1]."""
-        cdef Size group, count = rows.shape[0]
-        if not 2 <= len(starts) <= MAX_GROUPS + 1 or starts[len(starts) - 1] != count:
-            raise ValueError("The variables must fall into one or two groups.")
-        if not 0 < count <= self.most:
-            raise ValueError(f"There is room for 1 to {self.most} variables, not {count}.")
-        self.attached = rows, beta, gradient
-        self.aim_at(Variables(count, <int64_t*>&rows[0], &beta[0], &gradient[0], NULL, NULL))
+    def attach(self, problem, double[::1] beta, double[::1] gradient):
+        """Takes up a `DualProblem`, at this point."""
+        self.attached = problem, beta, gradient
+        self.aim_at(variables_of(problem, beta, gradient, self.most))
         self.capacity = self.room_for_members()  # a large problem begins with many violators
-        self.work.groups = len(starts) - 1
-        for group in range(len(starts)):
-            self.starts[group] = starts[group]
 
     def run(self, const double[::1] lower, const double[::1] upper, double tolerance,
             double effort, Size rounds):
@@ -218,20 +224,25 @@ cdef class SmoRounds:
         self.all_targets.reserve(self.most)
 
     cdef void aim_at(self, Variables problem) noexcept nogil:
-        """Takes up a problem of one group, and forgets all of the last one."""
+        """Takes up a problem, and forgets all of the last one."""
         self.clear_members()
         self.rows = problem.rows
         self.beta = problem.beta
         self.gradient = problem.gradient
         self.lower = problem.lower
         self.upper = problem.upper
-        self.count = self.starts[1] = problem.count
+        self.count = self.starts[2] = problem.count
+        self.starts[1] = problem.count if problem.split < 0 else problem.split
+        self.distinct = self.count // 2 if problem.has_twins and not self.is_whole() else self.count
         self.capacity = self.count if self.is_whole() else self.least_set
-        self.work.groups = 1
+        self.work.groups = 1 if problem.split < 0 else 2
         self.work.step = set_step(self.room_for_members())
         self.has_whole_matrix = False
-        self.all_targets.aim_at(self.rows, self.count)
-        self.cache.clear(self.count, self.row_bytes(self.count), not self.is_whole())
+        self.all_targets.aim_at(self.rows, self.distinct)
+        self.cache.clear(self.distinct, self.row_bytes(self.distinct), not self.is_whole())
+
+    cdef inline Size first_twin(self, Size i) noexcept nogil:
+        return i if i < self.distinct else i - self.distinct
 
     cdef inline Size row_bytes(self, Size count) noexcept nogil:
         """Of a cached kernel row: whole panels."""
@@ -383,8 +394,8 @@ cdef double solve_round(SmoRounds smo, double tolerance, double effort, floating
         smo.refresh_masks(smo.members[s])
     if not smo.is_whole():
         smo.capacity = min(max(padded(<Size>(smo.growth * moved)), smo.least_set), smo.largest_set)
-    cdef double entries = computed * computed + (4 if smo.merges_sources() else rows) * smo.count
-    cdef double reads = (4 + (moved - rows) / 2.0) * smo.count + size * size
+    cdef double entries = computed * computed + (4 if smo.merges_sources() else rows) * smo.distinct
+    cdef double reads = 4 * smo.count + (moved - rows) / 2.0 * smo.distinct + size * size
     return entries * smo.entry_cost + updates * update_cost + reads
 
 
@@ -423,7 +434,7 @@ cdef Size fill_kernel_matrix(SmoRounds smo, floating* K) noexcept nogil:
     smo.cache.clock += 1
     for s in range(size):
         i = smo.members[s]
-        if smo.cache.find(i) and smo.gathers:
+        if smo.cache.find(smo.first_twin(i)) and smo.gathers:
             cached[s - missing] = i
         else:
             smo.members[missing] = i
@@ -472,10 +483,13 @@ cdef void compute_columns(SmoRounds smo, floating* K, Part part) noexcept nogil:
 cdef void gather_cached(SmoRounds smo, Size first, floating* K, Part part) noexcept nogil:
     cdef Size s, t, size = smo.work.size
     cdef const floating* row
+    cdef Size[LARGEST_SET] places
+    for t in range(size):
+        places[t] = smo.first_twin(smo.members[t])
     for s in range(first + part.start(size - first), first + part.stop(size - first)):
-        row = <const floating*>smo.cache.find(smo.members[s])
+        row = <const floating*>smo.cache.find(places[s])
         for t in range(size):
-            K[s * smo.work.step + t] = row[smo.members[t]]
+            K[s * smo.work.step + t] = row[places[t]]
 
 
 cdef Size update_gradient(SmoRounds smo, floating* changes) noexcept nogil:
@@ -497,20 +511,23 @@ cdef Size update_gradient(SmoRounds smo, floating* changes) noexcept nogil:
         if smo.has_whole_matrix:
             cached_rows[reused] = <floating*>smo.work.K + i * smo.work.step
         else:
-            cached_rows[reused] = <floating*>smo.cache.find(i)
+            cached_rows[reused] = <floating*>smo.cache.find(smo.first_twin(i))
         if cached_rows[reused]:
             cached_changes[reused] = change
             reused += 1
         else:
             changes[computed] = change
             smo.source_rows[computed] = smo.rows[i]
-            smo.to_cache[computed] = smo.cache.claim(i)
+            smo.to_cache[computed] = smo.cache.claim(smo.first_twin(i))
             computed += 1
+    # Twins' gradients change alike, so the second ones are held as differences meanwhile.
+    add_scaled(smo.gradient + smo.distinct, -1.0, smo.gradient, smo.count - smo.distinct)
     subtract_sources(smo, changes, computed)
     if reused:
-        threads = threads_for(reused * smo.count / 2.0, smo.threads)
-        parallel_for(ceil_div(smo.count, CHUNK), threads, subtract_cached[floating], smo,
+        threads = threads_for(reused * smo.distinct / 2.0, smo.threads)
+        parallel_for(ceil_div(smo.distinct, CHUNK), threads, subtract_cached[floating], smo,
                      &cached_rows[0], &cached_changes[0], reused)
+    add_scaled(smo.gradient + smo.distinct, 1.0, smo.gradient, smo.count - smo.distinct)
     return computed
 
 
@@ -522,10 +539,10 @@ cdef void subtract_sources(SmoRounds smo, floating* changes, Size count) noexcep
     cdef int threads
     if smo.merges_sources():
         merge_sources(smo.sources, changes)
-        threads = threads_for(2 * smo.count * smo.entry_cost, smo.threads)
+        threads = threads_for(2 * smo.distinct * smo.entry_cost, smo.threads)
         parallel_for(threads, threads, subtract_merged[floating], smo, changes)
     else:
-        threads = threads_for(count * smo.count * smo.entry_cost, smo.threads)
+        threads = threads_for(count * smo.distinct * smo.entry_cost, smo.threads)
         parallel_for(smo.all_targets.panels(), threads, subtract_computed[floating], smo, changes)
 
 
@@ -564,7 +581,7 @@ cdef void subtract_cached(
     SmoRounds smo, floating** rows, const double* changes, Size count, Part part
 ) noexcept nogil:
     """Four rows at a time are summed in their own precision, as in `subtract_computed`."""
-    cdef Size s = 0, t, first = part.index * CHUNK, length = min(<Size>CHUNK, smo.count - first)
+    cdef Size s = 0, t, first = part.index * CHUNK, length = min(<Size>CHUNK, smo.distinct - first)
     cdef double* gradient = smo.gradient + first
     cdef const floating* row[4]
     cdef floating[4] change
