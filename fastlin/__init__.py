@@ -10,10 +10,13 @@ if TYPE_CHECKING:
     from fastlin import plot as plot
     from fastlin import reference as reference
     from fastlin.estimators.linear_svc import LinearSVC as LinearSVC
+    from fastlin.estimators.linear_svr import LinearSVR as LinearSVR
     from fastlin.estimators.logistic import LogisticRegression as LogisticRegression
     from fastlin.estimators.logistic import SoftmaxRegression as SoftmaxRegression
     from fastlin.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
+    from fastlin.estimators.saving import save as save
     from fastlin.estimators.svc import SVC as SVC
+    from fastlin.estimators.table_encoder import TableEncoder as TableEncoder
     from fastlin.functions.activations import log_softmax as log_softmax
     from fastlin.functions.activations import logsumexp as logsumexp
     from fastlin.functions.activations import sigmoid as sigmoid
@@ -35,6 +38,9 @@ _EXPORTS = {
     "estimators.linear_svc": ["LinearSVC"],
     "estimators.logistic": ["LogisticRegression", "SoftmaxRegression"],
     "estimators.logistic_cv": ["LogisticRegressionCV"],
+    "estimators.linear_svr": ["LinearSVR"],
+    "estimators.saving": ["save"],
+    "estimators.table_encoder": ["TableEncoder"],
     "estimators.svc": ["SVC"],
     "functions.activations": ["log_softmax", "logsumexp", "sigmoid", "softmax"],
     "functions.regression": [

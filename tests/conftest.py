@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from fastlin.solvers.tuning import linear as tuning
+from fastlin.solvers.linear import small
 
 
 @pytest.fixture(scope="session")
@@ -17,4 +17,4 @@ def shared():
 @pytest.fixture
 def adaptive(monkeypatch):
     """Sends small linear problems to the solvers that large ones get."""
-    monkeypatch.setattr(tuning, "SMALL_STEP_COST", {})
+    monkeypatch.setattr(small, "_applies", lambda _: False)

@@ -1,7 +1,7 @@
 """The design matrix A = [X − centre, 1], as a wrapper around X that never forms it."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from fastlin.data.matrices import Array, Matrix
 # Subtracting the centre from sums loses about ½ log₁₀(mean² / variance) digits. Beyond these
 # ratios, for float64 and float32, dense entries are centred one by one, which costs a copy.
 MOST_REMOTENESS = {False: 1e8, True: 1e2}
+COPIED_ENTRIES = 1_000_000  # at a time, where columns must be made dense and centred
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,17 +116,22 @@ class Design:
         return some.transposed_times(some.columns(head) * factors)
 
     def row_products(self, scales: Array) -> Array:
-        """A diag(scales) Aᵀ, m × m."""
-        X, centre, n = self.X.copy(), self.centring.centre, self.X.columns
-        products = np.full((X.shape[0], X.shape[0]), scales[n:].sum())
-        scales = scales[:n]
-        if self.X.sparse:  # only the centred columns are made dense
-            centred = np.flatnonzero(centre)
-            products += (X.multiply(scales * (centre == 0)).tocsr() @ X.T).toarray()
-            X, centre, scales = X[:, centred].toarray(), centre[centred], scales[centred]
-        scaled = X - centre
-        scaled *= np.sqrt(scales)
-        return products + scaled @ scaled.T
+        """The upper triangle of A diag(scales) Aᵀ, m × m: a Gram matrix of the columns."""
+        X, n = self.X, self.X.columns
+        centred = np.flatnonzero(self.centring.centre)
+        columns = (X.copy() if X.source is None else X.source).T
+        plain = scales[:n] * (self.centring.centre == 0)
+        products = self._gram_of(columns.tocsr() if X.sparse else columns, plain)
+        for first in range(0, len(centred), step := COPIED_ENTRIES // X.rows + 1):
+            some = centred[first : first + step]
+            products += self._gram_of(self.columns(some), scales[some])
+        products += scales[n:].sum()
+        return products
+
+    def _gram_of(self, lines: Any, factors: Array) -> Array:
+        used = np.flatnonzero(factors)
+        design = Design(loops.Matrix(lines), Centring.none(self.X.rows), False, self.threads)
+        return design.grams(used, factors[used], np.array([0, len(used)]), False)[0]
 
     def column_sizes(self, rows: Array, factors: Array) -> tuple[Array, Array]:
         """For each variable, Σ factorᵢ aᵢⱼ², and the largest |aᵢⱼ| with a positive factor."""

@@ -88,7 +88,7 @@ class Examples:
         return Examples(self.X, positive.astype(float), 1, self.threads, weights, None, offsets)
 
     def check_values(self) -> None:
-        check_values(self.X if self.X.source is not None else loops.Matrix(self.X.copy()))
+        check_values(self.X)
 
     def _with(self, X: Matrix, rows: Array | slice) -> "Examples":
         return replace(

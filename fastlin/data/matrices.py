@@ -66,6 +66,8 @@ def as_floats(values: Any, name: str, compact: bool = False) -> Array:
 
 def as_matrix(X: Any, compact: bool = False) -> Matrix:
     """Checks all but finiteness, which shows in the results of the first pass over X."""
+    if type(X) is loops.Matrix:
+        return X
     if hasattr(X, "to_scipy_sparse") and X.ndim == 2:  # pydata's sparse arrays
         X = X.to_scipy_sparse()
     elif hasattr(X, "iloc") and X.ndim == 2 and not is_dask(X) and _is_mostly_sparse(X):
@@ -167,13 +169,12 @@ def _inspect(X: Any, lines: int, length: int) -> tuple[Array, Array, int]:
 
 def check_values(X: Matrix, largest: float = LARGEST_VALUE) -> None:
     """Raises an error that names the first value that is NaN, infinite or beyond `largest`."""
-    in_memory_order = (
-        X if X.sparse or X.source.strides[1] <= X.source.strides[0] else loops.Matrix(X.source.T)
-    )
+    by_columns = isinstance(X.source, np.ndarray) and X.source.strides[1] > X.source.strides[0]
+    in_memory_order = loops.Matrix(X.source.T) if by_columns else X
     if loops.squared_norms(in_memory_order, thread_count()).max() < largest * largest:
         return
     for row in np.flatnonzero(~(loops.squared_norms(X, thread_count()) < largest * largest)):
-        line = X.source[row : row + 1]
+        line = X.take(np.array([row])).copy()
         values = (line.data if X.sparse else line[0]).astype(np.float64)
         for place in np.flatnonzero(~(np.abs(values) < largest))[:1]:
             _refuse(values[place], line.indices[place] if X.sparse else place)

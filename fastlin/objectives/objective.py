@@ -26,6 +26,7 @@ class Objective:
     def __init__(self, problem: Problem, like: "Objective | None" = None) -> None:
         """`like` has the same rows, under other weights, and has measured their distances."""
         self.problem, self.passes = problem, 0
+        self.spent = 0.0  # in passes, on them and on all else
         self._like = None if like is None else like._evaluate
         self.single = False  # whether passes are in float32
 
@@ -40,6 +41,7 @@ class Objective:
 
     def __call__(self, theta: Array) -> Point:
         self.passes += 1
+        self.spent += 1
         penalty = self.problem.penalty
         loss, gradient, curvature = self._evaluate(theta, self.single)
         # The first pass doubles as the check of X: a NaN or a huge value anywhere shows in it.

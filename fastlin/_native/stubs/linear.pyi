@@ -1,4 +1,9 @@
+from collections.abc import Callable
+from typing import TypeAlias
+
 from fastlin._native.stubs.core import Matrix, _Array
+
+_Watch: TypeAlias = Callable[[], bool]
 
 class RowLosses:
     def __init__(
@@ -88,21 +93,14 @@ class DualCoordinates:
     duals: _Array
     weights: _Array
     bias: _Array
+    pressures: _Array
+    slack: float
+    violation: float
     def __init__(
-        self,
-        X: Matrix,
-        loss: str,
-        k: int,
-        targets: _Array,
-        costs: _Array,
-        norms: _Array,
-        rho: float,
-        seed: int,
+        self, X: Matrix, rows: RowLosses, costs: _Array, norms: _Array, rho: float, seed: int
     ) -> None: ...
-    def visit(self, rows: _Array) -> None: ...
-    def shuffle(self) -> int: ...
-    def sweep(self, first: int, last: int) -> float: ...
-    def finish_epoch(self) -> None: ...
+    def shuffle(self, order: _Array) -> None: ...
+    def sweep(self, order: _Array, relaxation: float) -> float: ...
 
 class HingeRows:
     sigma: float
@@ -142,10 +140,23 @@ class SmallBatch:
     values: _Array
     problems: int
     def __init__(
-        self, A: SmallDesign, rows: RowLosses, l2: _Array, l1: _Array, theta: _Array
+        self,
+        A: SmallDesign,
+        rows: RowLosses,
+        l2: _Array,
+        l1: _Array,
+        theta: _Array,
+        patience: float,
     ) -> None: ...
     def solve(
-        self, first: int, last: int, tol: float, settled: float, most_steps: float, threads: int
+        self,
+        first: int,
+        last: int,
+        tol: float,
+        settled: float,
+        most_steps: float,
+        threads: int,
+        watch: _Watch | None,
     ) -> tuple[float, int, bool]: ...
 
 class ColumnStore:

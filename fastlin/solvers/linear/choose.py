@@ -11,14 +11,15 @@ from fastlin.data.matrices import Array
 from fastlin.objectives.objective import Objective
 from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
-from fastlin.solvers.linear.driver import Driver, MakeSolver
+from fastlin.solvers.linear.driver import Driver, MakeSolver, Rationed
 from fastlin.solvers.linear.dual_descent import dual_descent
 from fastlin.solvers.linear.hessian import costs
 from fastlin.solvers.linear.lagrangian.multipliers import Lagrangian
 from fastlin.solvers.linear.proximal.continuation import Continuation
 from fastlin.solvers.linear.proximal.newton import ProximalNewton
 from fastlin.solvers.linear.quasi_newton import QuasiNewton
-from fastlin.solvers.linear.small import exact_solver, is_small
+from fastlin.solvers.linear.row_space import RowSpace, row_space_cost
+from fastlin.solvers.linear.small import exact_cost, exact_solver, is_small
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.solvers.tuning import linear as tuning
 
@@ -36,12 +37,12 @@ def solve(
             return driver.theta, outcome
         start = driver.theta
     separable = problem.loss.splits and problem.data.outputs > 1
-    if separable and isinstance(problem.data, Examples) and not _suits_newton(problem):
+    if separable and isinstance(problem.data, Examples) and not _shares_work(problem):
         return _solve_each_output(problem, solvers_for, start, tol, monitor)
     driver = Driver(Objective(problem), solvers_for(problem), start, monitor)
     outcome = driver.run(tol)
-    if separable and driver.exhausted and _is_hinged(problem):  # Newton's method has lost patience
-        return _solve_each_output(problem, lambda _: [Lagrangian], driver.theta, tol, monitor)
+    if separable and driver.exhausted and _is_hinged(problem):
+        return _solve_each_output(problem, _lagrangian_first, driver.theta, tol, monitor)
     if outcome.separating is not None and not driver.all_separated:
         return _moderate(problem, driver.theta, outcome, tol, monitor)
     return driver.theta, outcome
@@ -50,16 +51,56 @@ def solve(
 def solvers_for(problem: Problem) -> list[MakeSolver]:
     """Each takes over if the one before gives up."""
     if problem.penalty.has_l1:
-        return [partial(ProximalNewton, patience=tuning.SHORT_STEPS), Continuation]
-    if not isinstance(problem.data, Examples):
-        return [QuasiNewton]
-    solvers: list[MakeSolver] = [dual_descent] if is_wide(problem) else []
+        proximal = partial(ProximalNewton, patience=tuning.SHORT_STEPS)
+        return _with_direct(problem, [proximal, Continuation])
+    solvers: list[MakeSolver] = []
+    if isinstance(problem.data, Examples) and is_wide(problem):
+        solvers.append(dual_descent)
+    if not _is_hinged(problem):
+        return _with_direct(problem, [*solvers, QuasiNewton])
     if problem.loss.smooth:
-        patience = tuning.SQUARED_HINGE_PATIENCE if _is_hinged(problem) else np.inf
-        solvers.append(partial(QuasiNewton, patience=patience))
-    if _is_hinged(problem) and problem.data.outputs == 1:
-        solvers.append(Lagrangian)
-    return solvers
+        solvers.append(partial(QuasiNewton, patience=tuning.SQUARED_HINGE_PATIENCE))
+    alone: list[MakeSolver] = [Lagrangian] if problem.data.outputs == 1 else []
+    if costs.lagrangian_cost(problem) < _direct(problem)[0]:
+        return _with_direct(problem, solvers + alone) if alone else solvers
+    return _with_direct(problem, solvers, alone)
+
+
+def _lagrangian_first(problem: Problem) -> list[MakeSolver]:
+    return _with_direct(problem, [Lagrangian])
+
+
+def _direct(problem: Problem) -> tuple[float, MakeSolver]:
+    """The cheapest method whose cost hardly depends on the data's values, with that cost."""
+    exact, by_rows = exact_cost(problem), row_space_cost(problem)
+    if exact <= by_rows:
+        return exact, exact_solver
+    return by_rows, partial(RowSpace, drivers_for=_drivers_for)
+
+
+def _with_direct(
+    problem: Problem, adaptive: list[MakeSolver], afterwards: list[MakeSolver] | None = None
+) -> list[MakeSolver]:
+    """The adaptive solvers may spend a share of what a direct method would, and then it takes
+    over. If it fails too, the last of them goes on, unless others are to come `afterwards`."""
+    cost, direct = _direct(problem)
+    if cost == np.inf:
+        return adaptive + (afterwards or [])
+    passes = tuning.RATION * cost / costs.pass_cost(problem.data.shape, problem.data.outputs)
+    first: list[MakeSolver] = [Rationed(solver, passes) for solver in adaptive]
+    if passes < tuning.LEAST_RATION:
+        first = []
+    return [*first, direct, *(adaptive[-1:] if afterwards is None else afterwards)]
+
+
+def _drivers_for(problem: Problem[Examples], monitor: Monitor) -> list[Driver]:
+    parts, data = [problem], problem.data
+    if problem.loss.splits and not is_small(problem):
+        parts = [replace(problem, data=data.one_against_rest(c)) for c in range(data.outputs)]
+    first: list[MakeSolver] = [exact_solver] if is_small(parts[0]) else []
+    return [
+        Driver(Objective(part), first + solvers_for(part), None, monitor.branch()) for part in parts
+    ]
 
 
 def is_wide(problem: Problem) -> bool:
@@ -67,6 +108,8 @@ def is_wide(problem: Problem) -> bool:
     shape = problem.data.shape
     if not shape.sparse:
         return not problem.loss.smooth and shape.columns > max(shape.rows / 2, 200)
+    if problem.loss.smooth and shape.rows > tuning.TALL * shape.columns:
+        return False
     structure = costs.Structure.SHARED if problem.data.outputs > 1 else costs.Structure.BLOCKS
     cheapest = costs.gram_option(problem, shape, structure)
     return cheapest is None or cheapest.passes > tuning.AFFORDABLE_PASSES
@@ -84,7 +127,7 @@ def _moderate(
         return theta, separated
     penalty = Penalty(l2, problem.penalty.l1)
     held = replace(problem, penalty=penalty, known_survey=problem.survey)
-    moderate, outcome = solve(held, None, tol, monitor.branch())
+    moderate, outcome = solve(held, None, min(tol, 1e-6), monitor.branch())
     if outcome.stop not in (None, Stop.SEPARATION):
         return theta, separated
     if outcome.separating is not None:
@@ -96,11 +139,15 @@ def _moderate(
 
 def _is_hinged(problem: Problem) -> bool:
     """Whether the Lagrangian applies."""
-    return problem.loss.hinged and isinstance(problem.data, Examples)
+    in_memory = isinstance(problem.data, Examples)
+    return problem.loss.hinged and in_memory and not problem.penalty.has_l1
 
 
-def _suits_newton(problem: Problem) -> bool:
-    """It alone can share each pass among the outputs."""
+def _shares_work(problem: Problem) -> bool:
+    """Whether the outputs can share each pass, as in Newton's method, or the rows' products."""
+    one_pass = costs.pass_cost(problem.data.shape, 1) * problem.data.outputs
+    if tuning.RATION * row_space_cost(problem) < tuning.LEAST_RATION * one_pass:
+        return True
     return problem.loss.smooth and not problem.penalty.has_l1 and not is_wide(problem)
 
 

@@ -44,6 +44,18 @@ class Solver(Protocol):
 MakeSolver = Callable[[Objective, Point | None, Monitor], Solver | None]
 
 
+class Rationed(NamedTuple):
+    """A solver that may run until the fit has cost so many passes in all."""
+
+    make: MakeSolver
+    passes: float
+
+    def __call__(
+        self, objective: Objective, start: Point | None, monitor: Monitor
+    ) -> Solver | None:
+        return self.make(objective, start, monitor) if objective.spent < self.passes else None
+
+
 class Driver:
     """Hands the problem to each of the solvers in turn. `run` can be called again with a smaller
     `tol`."""
@@ -111,7 +123,9 @@ class Driver:
             self._keep(PrimalPoint(point.theta, self.problem.centring, point.loss), point.value)
             start = point if point.value <= self.value * (1 + 1e-9) < np.inf else None
         while self._waiting:
-            if solver := self._waiting.pop(0)(self.objective, start, self.monitor):
+            make = self._waiting.pop(0)
+            if solver := make(self.objective, start, self.monitor):
+                self._ration = make.passes if isinstance(make, Rationed) else np.inf
                 self._last_iteration = self.monitor.iterations + solver.most_iterations
                 return solver
         return None
@@ -140,7 +154,7 @@ class Driver:
                 due = solver.estimate / min(max(1.3 * self.gap / (tol + 1e-300), 2), 100)
                 latest = monitor.iterations + max(5, monitor.iterations // 4)
                 proving = True
-            if not solver.advance(tol):
+            if self._is_too_dear(solver, tol) or not solver.advance(tol):
                 if not proving:
                     self._prove(solver, tol)
                 return None if self._separating is None else Stop.SEPARATION
@@ -177,6 +191,10 @@ class Driver:
         if self.gap < 1 and value > 0:
             self.gap = max(1 - (1 - self.gap) * self.value / value, 0.0) + 2 * VALUE_ROUNDING
         self._best, self.value, self._finest = primal, value, finest_gap(self.problem, primal)
+
+    def _is_too_dear(self, solver: Solver, tol: float) -> bool:
+        nearly_there = solver.estimate <= 1e3 * tol
+        return self.objective.spent > self._ration * (2 if nearly_there else 1)
 
     def _is_done(self, tol: float) -> bool:
         return self.gap <= max(tol, 4 * self._finest)

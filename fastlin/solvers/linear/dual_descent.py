@@ -12,6 +12,7 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.design import Centring, Design
 from fastlin.data.examples import Examples
+from fastlin.data.matrices import Array
 from fastlin.objectives.certificate import DualPoint, PrimalPoint
 from fastlin.objectives.objective import Objective, Point
 from fastlin.objectives.problem import Problem
@@ -27,10 +28,10 @@ def dual_descent(
     """None where it does not apply, or would crawl."""
     problem, data = objective.problem, objective.problem.data
     l2 = problem.penalty.l2[: data.shape.columns]
-    known = problem.loss.name in tuning.DUAL_PATIENCE and not data.has_offsets
+    known = problem.loss.name in tuning.DUAL_PATIENCE
     if start is not None or not known or not 0 < l2.min() == l2.max() < 1e20:
         return None
-    solver = DualDescent(problem, objective.null_value, monitor)
+    solver = DualDescent(objective, monitor)
     return solver if solver.is_promising else None
 
 
@@ -39,9 +40,10 @@ class DualDescent:
 
     most_iterations = np.inf
 
-    def __init__(self, problem: Problem[Examples], null_value: float, monitor: Monitor) -> None:
+    def __init__(self, objective: Objective, monitor: Monitor) -> None:
+        problem: Problem[Examples] = objective.problem
         data, self.l2 = problem.data, float(problem.penalty.l2[0])
-        self.problem, self.data, self.monitor = problem, data, monitor
+        self.objective, self.problem, self.data, self.monitor = objective, problem, data, monitor
         self.design = Design(data.X, Centring.none(data.X.columns), problem.intercept, data.threads)
         norms = loops.squared_norms(data.X, data.threads)
         if not norms.max() < 1e30:
@@ -57,11 +59,11 @@ class DualDescent:
         # Unscaled columns make rows nearly parallel, and then each step undoes the last.
         stiffness = self.costs @ (norms + self.rho) / np.count_nonzero(self.costs)
         self.is_promising = 1e-20 < norms.max() < 1e20 and stiffness < 1e8
+        self.losses = data.losses(problem.loss.name)
         self.state = loops.DualCoordinates(
-            data.X, problem.loss.name, data.outputs, data.targets, self.costs, norms, self.rho,
-            problem.seed,
-        )  # fmt: skip
-        self.value, self.estimate = null_value, 1.0
+            data.X, self.losses, self.costs, norms, self.rho, problem.seed
+        )
+        self.value, self.estimate = objective.null_value, 1.0
         self.epochs, self.gap_per_gain, self.hopeless = 0.0, 0.3, False
         self.primal: PrimalPoint | None = None
 
@@ -72,6 +74,7 @@ class DualDescent:
         goal = max(min(tol, self.estimate / 3), tuning.FINEST_DUAL_GAP)
         started, last_gap, gain = self.epochs, self.estimate, 0.0
         dual_value = self.value if self.epochs else 0.0
+        self.rows, self.state.slack = np.flatnonzero(self.costs), np.inf  # the hinges drop some
         # Checks cost a pass, so wait until an epoch's gain suggests that one will succeed.
         while self.epochs - started < tuning.EPOCHS_PER_ITERATION:
             gain = self._epoch()
@@ -79,12 +82,12 @@ class DualDescent:
             if self.gap_per_gain * gain <= goal * dual_value or self.monitor.out_of_time():
                 break
         self._check()
+        self.objective.spent += 1 + tuning.EPOCH_PASSES * (self.epochs - started)
         patience = tuning.DUAL_PATIENCE[self.problem.loss.name]
         rate = np.log(last_gap / self.estimate) / (self.epochs - started)
         too_slow = rate * (patience - self.epochs) < np.log(self.estimate / goal)
         self.hopeless = self.epochs > patience or (too_slow and self.epochs >= patience / 10)
         self.gap_per_gain = max(self.estimate * self.value / max(gain, 1e-300), 0.05)
-        self.state.visit(np.flatnonzero(self.costs))
         return True
 
     def propose(self, allowed_gap: float) -> Proposal:
@@ -100,15 +103,39 @@ class DualDescent:
 
     def _epoch(self) -> float:
         """Returns about how much the dual rose."""
-        X, rows, gain = self.data.X, self.state.shuffle(), 0.0
-        step = int(tuning.SWEEP_WORK / ((X.entries / X.rows + 30) * self.data.outputs)) + 1
-        for first in range(0, rows, step):
-            if not self.monitor.out_of_time():
-                gain += self.state.sweep(first, min(first + step, rows))
-        self.state.finish_epoch()
+        state = self.state
+        state.shuffle(self.rows)
+        state.violation = 0.0
+        gain = self._sweep(self.rows)
+        state.slack, self.rows = state.violation, self.rows[state.pressures[self.rows] >= 0]
+        self._revisit_hard_rows()
         if self.problem.free_intercept:
-            self.state.bias[:] += self.rho * self.state.duals.sum(axis=0)
-        self.epochs += max(rows / X.rows, 0.02)
+            state.bias[:] += self.rho * state.duals.sum(axis=0)
+        self.epochs += 0.02
+        return gain
+
+    def _revisit_hard_rows(self) -> None:
+        """At a large C, a few rows that are nearly the same undo each other's steps, and hold most
+        of the gap. They get sweeps of their own, in a fixed order and ever more over-relaxed."""
+        pressures = self.state.pressures
+        least = tuning.HARD_PRESSURE * pressures[self.rows].sum() / max(len(self.rows), 1)
+        hard = self.rows[pressures[self.rows] > least]
+        if len(hard) > tuning.HARD_SHARE * len(self.rows):
+            return
+        last_epoch = self.epochs + tuning.HARD_EPOCHS * len(self.rows) / len(pressures)
+        for sweeps in range(tuning.HARD_SWEEPS):
+            if not len(hard) or self.epochs > last_epoch:
+                return
+            self._sweep(hard, 2 - tuning.RAMP / (sweeps + tuning.RAMP))
+            hard = hard[pressures[hard] > least]
+
+    def _sweep(self, rows: Array, relaxation: float = 1.0) -> float:
+        X, gain = self.data.X, 0.0
+        step = int(tuning.SWEEP_WORK / ((X.entries / X.rows + 30) * self.data.outputs)) + 1
+        for first in range(0, len(rows), step):
+            if not self.monitor.out_of_time():
+                gain += self.state.sweep(rows[first : first + step], relaxation)
+        self.epochs += len(rows) / X.rows
         return gain * self.l2
 
     def _check(self) -> PrimalPoint:
@@ -123,7 +150,7 @@ class DualDescent:
             movable = MovableSlopes(problem.loss, self.data, self.slopes)
             movable.balance(self.slopes.sum(axis=1))
             self.slopes = movable.values()
-        losses = self.data.losses(problem.loss.name)
+        losses = self.losses
         self.primal = PrimalPoint(theta, self.design.centring, losses.at(self.scores)[0])
         self.value = self.primal.loss + problem.penalty(theta)
         gap = losses.fenchel_gap(self.scores, self.slopes) / self.value

@@ -1,8 +1,8 @@
-"""Small problems, solved wholly in compiled code, since there a fit would be nearly all Python.
+"""Plain methods with the exact Hessian, wholly in compiled code: Newton's, proximal Newton, and an
+interior point method for the hinges. See _native/loops/linear/small/.
 
-The methods are plain ones with the exact Hessian: Newton's, proximal Newton, and an interior point
-method for the hinge. See _native/loops/linear/small/. What they cannot prove goes on to the
-adaptive solvers.
+Small problems start here, since there a fit would be nearly all Python. Larger ones come here if
+the adaptive solvers crawl, as these methods hardly care how a problem is conditioned.
 """
 
 import numpy as np
@@ -15,25 +15,37 @@ from fastlin.objectives.objective import Objective, Point
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear.correction.slopes import sum_rounding
 from fastlin.solvers.linear.driver import Proposal
-from fastlin.solvers.linear.hessian.costs import exact_step_cost
+from fastlin.solvers.linear.hessian import costs
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
 
 
 def is_small(problem: Problem) -> bool:
-    data = problem.data
-    if not isinstance(data, Examples) or problem.loss.name not in tuning.SMALL_STEP_COST:
-        return False
-    cost = exact_step_cost(problem)
+    """Whether the exact methods are the quickest from the start."""
+    if not problem.loss.smooth:
+        cost = exact_cost(problem)
+        return cost < tuning.SMALL_CALL_COST * 100 and cost < costs.lagrangian_cost(problem)
+    cost = costs.exact_step_cost(problem)
     if problem.penalty.has_l1:  # the adaptive solver's steps are dearer
         cost /= 2
-    elif not problem.loss.smooth:
-        cost *= max(1, data.shape.rows / tuning.INTERIOR_POINT_ROWS)
     elif problem.loss.splits:  # the adaptive solver shares each pass among the outputs
-        cost *= data.outputs
-    if data.has_offsets or problem.free_features:
-        return False
-    return cost <= tuning.SMALL_STEP_COST[problem.loss.name]
+        cost *= problem.data.outputs
+    return cost <= tuning.SMALL_STEP_COST.get(problem.loss.name, 0) and _applies(problem)
+
+
+def exact_cost(problem: Problem) -> float:
+    """Of the whole fit, whose outputs run side by side; infinite if its copy of X is too large."""
+    rows, (k, size) = problem.data.shape.rows, problem.theta_shape
+    coupled = 1 if problem.loss.splits else k
+    memory = 8 * (rows * (size + 3 * k + 14 * coupled) + 4 * (coupled * size) ** 2)
+    if memory > tuning.SPEED_MEMORY or not _applies(problem):
+        return np.inf
+    return costs.exact_step_cost(problem) * costs.exact_steps(problem) * k / coupled
+
+
+def _applies(problem: Problem) -> bool:
+    in_memory = isinstance(problem.data, Examples)
+    return in_memory and problem.loss.name != "hard_margin" and not problem.free_features
 
 
 def exact_solver(
@@ -62,7 +74,10 @@ class ExactSolver:
                 self.centring.centred(problem.centring.raw(start.theta)),
                 start.value,
             )
-        self.batch = loops.SmallBatch(design, losses, penalty.l2, penalty.l1, theta.copy())
+        patience = costs.exact_steps(problem) / 4
+        self.batch = loops.SmallBatch(
+            design, losses, penalty.l2, penalty.l1, theta.copy(), patience
+        )
         self.estimate, self.loss, self.calls = 1.0, np.nan, 0
 
     def advance(self, tol: float) -> bool:
@@ -91,15 +106,18 @@ class ExactSolver:
     def _solve(self, tol: float, most_steps: float) -> int:
         """Returns the most steps that any output took."""
         problem, problems = self.problem, self.batch.problems
-        cost = exact_step_cost(problem)
+        cost = costs.exact_step_cost(problem)
         threads = problem.data.threads if cost * problems > tuning.SMALL_THREAD_COST else 1
         at_once = threads * (int(tuning.SMALL_CALL_COST / cost) + 1)
+        watch = None
+        if cost > (tuning.SHARED_STEP_COST if problems == 1 else tuning.SMALL_CALL_COST):
+            at_once, watch = 1, self.monitor.out_of_time
         self.loss, self.estimate, steps = 0.0, tol, 0
         self.calls += 1
         for first in range(0, problems, at_once):
             allowed = 0 if self.monitor.out_of_time() else most_steps
             loss, taken, proved = self.batch.solve(
-                first, first + at_once, tol, tuning.SETTLED * tol**0.5, allowed, threads
+                first, first + at_once, tol, tuning.SETTLED * tol**0.5, allowed, threads, watch
             )
             self.loss, steps = self.loss + loss, max(steps, taken)
             self.estimate = self.estimate if proved else 1.0

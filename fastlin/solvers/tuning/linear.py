@@ -22,10 +22,15 @@ SETTLING_GAP = 1e-5  # times tol: no estimate is pushed below this for the sake 
 # Small problems.
 
 # The dearest exact step, by loss, that still beats the adaptive solvers with their sampled rows.
-SMALL_STEP_COST = {"logistic": 1.5e6, "softmax": 2.5e6, "squared_hinge": 1e6, "hinge": 4e6}
-INTERIOR_POINT_ROWS = 400  # beyond which its steps grow in number, and the Lagrangian's do not
+SMALL_STEP_COST = {"logistic": 1.5e6, "softmax": 2.5e6, "squared_hinge": 1e6}
+NEWTON_STEPS = 8  # with the exact Hessian, on a usual problem
+LAGRANGIAN_STEPS = 20  # with few variables
+ROW_SPACE_PASSES = 30  # over the rows' factor, to solve the problem that it stands for
+RATION = 0.5  # of what a direct method would cost: the adaptive ones may try for so long
+LEAST_RATION = 10  # passes; none of them could do with fewer
 SMALL_THREAD_COST = 3e4  # of a step for all outputs, from which they are shared among threads
 SMALL_CALL_COST = 1e7  # of a step for the outputs in one call, between checks for Ctrl-C
+SHARED_STEP_COST = 2e6  # from which the threads share each step of a problem that is alone
 
 # Correcting a dual point.
 
@@ -59,6 +64,7 @@ SQUARED_HINGE_PATIENCE = 50  # steps; it is then so stiff that it needs the Lagr
 WHOLE_GRAM_PASSES = 40  # for a Gram matrix of all columns; sweeps over columns cost many too
 FIRST_WORKING_SET = 4000  # coordinates
 MOST_SWEEPS = 50
+SWEEP_PASSES = 3.0  # for one over all columns, with the short ones that follow it
 L1_LOOSENESS = 30  # a proof needs the final support, so it pays to try it late
 OVERRELAXATION = 0.7  # hastens the slow zigzags among collinear columns
 ACTIVE_SET_WORK = 1e8  # on changes of the active set, between sweeps that can drop many at once
@@ -70,7 +76,14 @@ STAGE_GAP = 1e-5
 # Dual coordinate descent.
 
 SWEEP_WORK = 2e7  # entries × outputs in one compiled call, between checks for Ctrl-C
+TALL = 10  # rows to a column, from which they overlap so much that a strip of the Hessian is better
 EPOCHS_PER_ITERATION = 8
+EPOCH_PASSES = 2.0  # an epoch runs on one thread, and reads the rows out of order
+HARD_PRESSURE = 0.3  # times the mean: a row with more of the gap is visited again
+HARD_SHARE = 0.2  # of the rows; if more are hard, a whole epoch does as well
+HARD_EPOCHS = 1.0  # that those visits may cost, after each epoch
+HARD_SWEEPS = 200
+RAMP = 4
 FINEST_DUAL_GAP = 1e-9  # what float32 weights can reach
 # Epochs that the solver taking over would match, roughly.
 DUAL_PATIENCE = {"hinge": 1500, "squared_hinge": 400, "logistic": 200, "softmax": 400}

@@ -20,6 +20,7 @@ cdef class ActiveSet:
     """Works in place on x and on the smooth part's `slopes` at x. H is size × size."""
 
     cdef Size size, count, step
+    cdef int threads
     cdef const double* H
     cdef const double* l1
     cdef double* x
@@ -34,7 +35,7 @@ cdef class ActiveSet:
     cdef Scratch room
 
     def __init__(self, Size size):
-        self.size, self.step = size, padded(size) + 4
+        self.size, self.step, self.threads = size, padded(size) + 4, 1
         self.room = scratch(1, 8 * (size + 6) * self.step)
         self.inverses = <double*>self.room.at(0)
         self.signs, self.slopes_x = self.inverses + self.step, self.inverses + 2 * self.step
@@ -46,24 +47,26 @@ cdef class ActiveSet:
     ) noexcept nogil:
         self.H, self.l1, self.x, self.slopes = H, l1, x, slopes
 
-    cdef void sweep(self, int sweeps) noexcept nogil:
-        """Coordinate descent, which finds most of the support for less."""
-        cdef Size j, size = self.size
-        cdef double change
-        cdef int _
-        for _ in range(sweeps):
+    cdef void sweep(self, int least_sweeps) noexcept nogil:
+        """Coordinate descent, for as long as it finds the support for less than the active set."""
+        cdef Size j, size = self.size, flips
+        cdef double best
+        cdef int sweeps
+        for sweeps in range(1, least_sweeps + size // 4 + 1):
+            flips = 0
             for j in range(size):
-                change = best_coordinate(self.x[j], self.slopes[j], self.H[j * size + j],
-                                         self.l1[j])
-                change -= self.x[j]
-                if change != 0:
-                    self.x[j] += change
-                    add_scaled(self.slopes, change, self.H + j * size, size)
+                best = best_coordinate(self.x[j], self.slopes[j], self.H[j * size + j], self.l1[j])
+                if best != self.x[j]:
+                    flips += not best * self.x[j] > 0
+                    add_scaled(self.slopes, best - self.x[j], self.H + j * size, size)
+                    self.x[j] = best
+            if sweeps >= least_sweeps and flips < 2:
+                return
 
     cdef void factor(self) noexcept nogil:
         """Makes the support active. A panel at a time, the tile takes off the columns before it."""
-        cdef Size a, b, j, first = 0, last
-        cdef double* row
+        cdef Size j, first = 0, last
+        cdef int threads
         self.count = 0
         for j in range(self.size):
             self.signs[j] = copysign(1, self.x[j]) if self.x[j] else 0
@@ -71,30 +74,36 @@ cdef class ActiveSet:
             self.count += self.x[j] != 0 or self.l1[j] == 0
         while first < self.count:
             last = min(first + PANEL, self.count)
-            row = self.L + first * self.step
-            for a in range(first, self.count):
-                for b in range(first, last):
-                    self.L[a * self.step + b] = -self.H[self.active[a] * self.size + self.active[b]]
-            dots(row + first, self.step, row, self.step, row, self.step, self.count - first, first,
-                 last - first)
-            for b in range(first, last):
-                self.finish_column(first, b)
+            self.factor_rows(first, first, last)
+            threads = threads_for((self.count - last) * (3.0 * first + 300), self.threads)
+            parallel_for(threads, threads, ActiveSet.factor_below, self, first, last)
             first = last
 
-    cdef inline void finish_column(self, Size first, Size b) noexcept nogil:
-        cdef Size a, p
-        cdef const double* own = self.L + b * self.step
-        cdef double* row
+    cdef void factor_below(self, Size first, Size last, Part part) noexcept nogil:
+        cdef Size below = self.count - last
+        if below:
+            self.factor_rows(first, last + part.start(below), last + part.stop(below))
+
+    cdef void factor_rows(self, Size first, Size top, Size bottom) noexcept nogil:
+        """Some rows of the panel whose columns begin at `first`."""
+        cdef Size a, b, p, step = self.step, last = min(first + PANEL, self.count)
+        cdef double* row = self.L + top * step
         cdef double entry
-        for a in range(b, self.count):
-            row = self.L + a * self.step
-            entry = -row[b]
-            for p in range(first, b):
-                entry -= row[p] * own[p]
-            if a == b:
-                self.set_pivot(b, entry)
-            else:
-                row[b] = entry * self.inverses[b]
+        for a in range(top, bottom):
+            for b in range(first, last):
+                self.L[a * step + b] = -self.H[self.active[a] * self.size + self.active[b]]
+        dots(row + first, step, row, step, self.L + first * step, step, bottom - top, first,
+             last - first)
+        for b in range(first, last):
+            for a in range(max(top, b), bottom):
+                row = self.L + a * step
+                entry = -row[b]
+                for p in range(first, b):
+                    entry -= row[p] * self.L[b * step + p]
+                if a == b:
+                    self.set_pivot(b, entry)
+                else:
+                    row[b] = entry * self.inverses[b]
 
     cdef inline void set_pivot(self, Size a, double square) noexcept nogil:
         cdef double least = SMALLEST_PIVOT * self.H[self.active[a] * (self.size + 1)] + 1e-300
@@ -239,7 +248,7 @@ def solve_lasso(
     cdef bint exact
     with nogil:
         solver.pose(&H[0, 0], &l1[0], &x[0], &slopes[0])
-        solver.sweep(6)
+        solver.sweep(5)
         for j in range(x.shape[0]):
             support += x[j] != 0
         exact = solver.run(10 + work / (<double>support * support))

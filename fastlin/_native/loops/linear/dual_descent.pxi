@@ -6,7 +6,8 @@
 # Uses core/softmax.pxi: LOG_SOFTMAX, normalise_along, SOFTMAX.
 # Uses core/matrix.pxi: address, fetch_row, Matrix, Row, row_add, row_adds, row_dot, row_dots,
 #     row_of, sparse_add.
-# Uses linear/losses.pxi: LOGISTIC, Loss, SOFTMAX_LOSS, SQUARED_HINGE.
+# Uses linear/losses.pxi: LOGISTIC, SOFTMAX_LOSS, SQUARED_HINGE.
+# Uses linear/row_losses.pxi: RowLosses.
 
 cdef inline double logistic_dual(double offset, double slope, double guess) noexcept nogil:
     """σ(t), where t + offset + slope σ(t) = 0."""
@@ -57,40 +58,45 @@ cdef void softmax_duals(
             step = (load(goal + c) - load(t + c) - A * p - constant) / damping
             step = select(first_lanes(<double>(k - c)), step, zero)
             moved = larger(moved, magnitude(step))
+            store(q + c, p + p * step)  # exact in the linear term, however large the slope
             # A rising p cannot pass the point where slope × q alone makes up the difference.
             store(t + c, select(step > zero, smaller(load(t + c) + step,
                                                      vlog(p + step * damping / A)),
                                 load(t + c) + step))
             c += width
         if greatest(moved) < 1e-2:
-            break
+            return
     normalise_along(t, q, k, SOFTMAX, 0)
 
 
 @cython.final
 cdef class DualCoordinates:
-    """Holds `duals` (m × k), `weights` (n × k) and `bias`, and improves them an epoch at a time.
+    """Holds `duals` (m × k), `weights` (n × k) and `bias`, and improves them a row at a time.
 
-    duals[i] is −costs[i] × ∂loss/∂score at the optimum. With k = 1, target 1 is positive.
+    duals[i] is −costs[i] × ∂loss/∂score at the optimum. `pressures[i]` is about the row's share of
+    the gap when it was last visited; or −1, if it has lain at a bound with more than `slack`.
     """
 
-    cdef readonly object duals, weights, bias
+    cdef readonly object duals, weights, bias, pressures
+    cdef public double slack, violation
     cdef double[:, ::1] dual
     cdef float[:, ::1] W
-    cdef double[::1] b
+    cdef double[::1] b, pressure
     cdef Matrix X
-    cdef Loss loss
-    cdef const double[::1] targets, costs, norms
-    cdef int64_t[::1] order
-    cdef Size active, k, step
-    cdef double rho, slack, violation
+    cdef RowLosses rows
+    cdef const double[::1] costs, norms
+    cdef const int64_t[::1] order
+    cdef Size k, step
+    cdef double rho, relaxation
     cdef uint64_t state
     cdef Scratch room
 
-    def __init__(self, Matrix X, loss, Size k, targets, costs, norms, double rho, seed):
-        self.X, self.loss, self.k, self.rho, self.state = X, LOSSES[loss], k, rho, seed
-        self.targets, self.costs, self.norms = targets, costs, norms
+    def __init__(self, Matrix X, RowLosses rows, costs, norms, double rho, seed):
+        cdef Size k = rows.k
+        self.X, self.rows, self.k, self.rho, self.state = X, rows, k, rho, seed
+        self.costs, self.norms, self.slack = costs, norms, INFINITY
         self.dual = self.duals = np.zeros((X.rows, k))
+        self.pressure = self.pressures = np.zeros(X.rows)
         # A feature's weights must not straddle more cache lines than they need.
         self.step = padded(k) if k > 8 else 8 if k > 4 else 4 if k > 2 else k
         memory = np.zeros(X.columns * self.step + PAD, np.float32)
@@ -100,66 +106,61 @@ cdef class DualCoordinates:
         self.b = self.bias = np.zeros(k)
         self.room = scratch(4, 8 * padded(k))
         memset(self.room.at(0), 0, 4 * self.room.step)
-        self.visit(np.flatnonzero(costs))
 
-    def visit(self, rows):
-        """Sets the rows that the next epochs work on. The hinges drop more as they go."""
-        self.order, self.active, self.slack = rows, len(rows), INFINITY
+    def shuffle(self, int64_t[::1] order):
+        if order.shape[0]:
+            shuffle(&order[0], order.shape[0], &self.state)
 
-    def shuffle(self):
-        """Starts an epoch, and returns how many rows it has."""
-        if self.active:
-            shuffle(&self.order[0], self.active, &self.state)
-        self.violation = 0
-        return self.active
+    def sweep(self, const int64_t[::1] order, double relaxation):
+        """Updates these rows in turn. Returns about how much the dual rose.
 
-    def sweep(self, Size first, Size last):
-        """Updates one stretch of the epoch's rows. Returns about how much the dual rose."""
+        With a `relaxation` between 1 and 2, each row's norm counts so much less, so it overshoots.
+        """
         cdef Size turn, later
         cdef double gain = 0
+        self.order, self.relaxation = order, relaxation
         with nogil:
-            for turn in range(first, last):
+            for turn in range(order.shape[0]):
                 later = self.upcoming(turn + 4)
                 fetch_row(row_of(self.X, later))
                 prefetch(&self.dual[later, 0])
                 prefetch(&self.costs[later])
                 prefetch(&self.norms[later])
-                if self.loss == SOFTMAX_LOSS:
+                if self.rows.loss == SOFTMAX_LOSS:
                     gain += self.update_classes(turn)
                 else:
                     gain += self.update_one(turn)
         return gain
 
-    def finish_epoch(self):
-        cdef Size turn, kept = 0
-        for turn in range(self.active):
-            self.order[kept] = self.order[turn]
-            kept += self.order[turn] >= 0
-        self.active, self.slack = kept, self.violation
-
     cdef inline Size upcoming(self, Size turn) noexcept nogil:
-        return self.order[min(turn, self.active - 1)]
+        return self.order[min(turn, self.order.shape[0] - 1)]
+
+    cdef inline double shift(self, Size c, Size i) noexcept nogil:
+        return self.b[c] + (self.rows.offsets[c, i] if self.rows.has_offsets else 0)
 
     cdef inline double update_one(self, Size turn) noexcept nogil:
         cdef Size i = self.order[turn]
         cdef Row row = row_of(self.X, i), later = row_of(self.X, self.upcoming(turn + 2))
-        cdef double sign = 1 if self.targets[i] == 1 else -1, cost = self.costs[i]
-        cdef double old = sign * self.dual[i, 0], new, curvature = self.norms[i] + self.rho
-        cdef double margin = sign * (row_dot(row, &self.W[0, 0]) + self.b[0]), shortfall
-        if self.loss == LOGISTIC:
+        cdef double sign = 1 if self.rows.targets[i] == 1 else -1, cost = self.costs[i]
+        cdef double old = sign * self.dual[i, 0], new, shortfall
+        cdef double curvature = (self.norms[i] + self.rho) / self.relaxation
+        cdef double margin = sign * (row_dot(row, &self.W[0, 0]) + self.shift(0, i))
+        if self.rows.loss == LOGISTIC:
             new = cost * logistic_dual(margin - curvature * old, curvature * cost, -margin)
+            self.pressure[i] = entropy_gap((new - old) ** 2, (new + old) / 2, cost, curvature)
             curvature += 4 / cost
         else:
             shortfall = 1 - margin
-            if self.loss == SQUARED_HINGE:
+            if self.rows.loss == SQUARED_HINGE:
                 shortfall -= old / (2 * cost)
                 curvature += 1 / (2 * cost)
                 cost = INFINITY
-            if (old == 0 and shortfall < -self.slack) or (old == cost and shortfall > self.slack):
-                self.order[turn] = -1
             new = min(max(old + shortfall / max(curvature, 1e-300), 0), cost)
+            self.pressure[i] = (curvature * (new - old)) ** 2
             if new != old:
                 self.violation = max(self.violation, fabs(shortfall))
+            elif (old == 0 and shortfall < -self.slack) or (old == cost and shortfall > self.slack):
+                self.pressure[i] = -1
         self.dual[i, 0] = sign * new
         if self.X.sparse:
             sparse_add(row, sign * (new - old), &self.W[0, 0], later)
@@ -175,12 +176,14 @@ cdef class DualCoordinates:
         cdef double* goal = <double*>self.room.at(1)
         cdef double* t = <double*>self.room.at(2)
         cdef double* q = <double*>self.room.at(3)
-        cdef double cost = self.costs[i], curvature = self.norms[i] + self.rho, change, gain = 0
+        cdef double cost = self.costs[i], change, squares = 0
+        cdef double curvature = (self.norms[i] + self.rho) / self.relaxation
         cdef double slope = max(cost * curvature, 1e-100)
-        cdef Size c, label = <Size>self.targets[i]
+        cdef Size c, label = <Size>self.rows.targets[i]
+        cdef double old = self.dual[i, label]
         row_dots(row, &self.W[0, 0], self.step, self.step, line)
         for c in range(self.k):  # dual = cost × (one-hot label − q)
-            t[c] = line[c] + self.b[c]
+            t[c] = line[c] + self.shift(c, i)
             goal[c] = t[c] + slope * ((c == label) - self.dual[i, c] / cost)
         softmax_duals(goal, slope, t, q, self.k)
         q[label] = 0
@@ -190,7 +193,16 @@ cdef class DualCoordinates:
             self.dual[i, c] = -cost * q[c]
             self.b[c] += self.rho * change
             line[c] = <float>change
-            gain += change * change
+            squares += change * change
+        self.pressure[i] = entropy_gap(squares, (self.dual[i, label] + old) / 2, cost, curvature)
         row_adds(row, line, &self.W[0, 0], self.step, self.step,
                  row_of(self.X, self.upcoming(turn + 1)))
-        return (curvature + 2 / cost) * gain / 2
+        return (curvature + 2 / cost) * squares / 2
+
+
+cdef inline double entropy_gap(
+    double squared_change, double alpha, double cost, double norm
+) noexcept nogil:
+    """With h = cost × ℓ″, α changes by h / (1 + norm h) times the error of the score."""
+    cdef double h = max(alpha * (1 - alpha / cost), 1e-100)
+    return squared_change * (1 + norm * h) ** 2 / (2 * h)

@@ -67,6 +67,26 @@ def exact_step_cost(problem: Problem) -> float:
     return rows * per_row + 2 * cholesky_cost(coupled * size)
 
 
+def exact_steps(problem: Problem) -> float:
+    """The interior point method takes more of them, the more rows there are to a variable."""
+    if not problem.loss.hinged or problem.penalty.has_l1:
+        return tuning.NEWTON_STEPS
+    return tuning.NEWTON_STEPS + 1.2 * (problem.data.shape.rows / problem.theta_shape[1]) ** 0.5
+
+
+def lagrangian_step_passes(problem: Problem) -> float:
+    """For one output, with somewhat more rows in the Hessian than there are variables."""
+    shape, size = problem.data.shape, problem.theta_shape[1]
+    gram = min(1.5 * size, shape.rows) * loops.gram_cost(shape.filled, shape.columns, shape.sparse)
+    return 1 + (gram + cholesky_cost(size) + 20 * shape.rows) / pass_cost(shape, 1)
+
+
+def lagrangian_cost(problem: Problem) -> float:
+    """Of a whole fit. Rows enter the margin a few at a time, so steps grow with the variables."""
+    (k, size), one_pass = problem.theta_shape, pass_cost(problem.data.shape, 1)
+    return k * (tuning.LAGRANGIAN_STEPS + size / 5) * lagrangian_step_passes(problem) * one_pass
+
+
 def memory_allowance(problem: Problem) -> float:
     """Bytes that a solver may spend on going faster."""
     in_memory = isinstance(problem.data, Examples)
@@ -142,13 +162,17 @@ def row_space_option(problem: Problem, shape: Shape) -> Option | None:
 
 
 def row_space_cost(shape: Shape, rows: float) -> float:
-    """Infinite if the rows' copy or their products would take too much memory."""
-    filled = shape.filled
-    if 20 * rows * (rows + 3 * filled) > tuning.SPEED_MEMORY:
+    """Of a Hessian's factor over some rows. Infinite if that would take too much memory."""
+    if 20 * rows * (rows + 3 * shape.filled) > tuning.SPEED_MEMORY:
         return np.inf
-    if shape.sparse:
-        product = 20 + 10 * filled**2 / shape.columns + filled / 3
+    return row_products_cost(shape, rows) + 20 * (rows * shape.filled + shape.columns)
+
+
+def row_products_cost(shape: Shape, rows: float) -> float:
+    """Of the rows' products with each other, and their factor, in float64."""
+    if shape.sparse:  # a few columns are far fuller than the rest
+        products = rows * rows * (5 + 3 * shape.filled**2 / shape.columns + shape.filled / 10)
+        products += 30 * (rows * shape.filled + shape.columns)
     else:
-        product = 2 * filled * tuning.MULTIPLY_ADD
-    copying = 30 * (rows * filled + shape.columns)
-    return rows * rows * product + 2 * cholesky_cost(rows) + copying + 5 * tuning.CALL_COST
+        products = 2 * shape.columns * loops.gram_cost(rows, rows, False)
+    return products + 2 * cholesky_cost(rows) + 5 * tuning.CALL_COST

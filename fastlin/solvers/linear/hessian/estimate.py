@@ -41,6 +41,7 @@ class Sampling:
             self.size *= 0.3
         self.seed, self.cold, self.damped = self.seed + 1, False, self.damping > 0
         sample = point.curvature.sample(self.size, structure.grouping, self.seed)
+        objective.spent += option.fixed_passes + self.size * option.row_passes
         k = problem.data.outputs
         outputs = k / 2 if structure is Structure.COUPLED else len(sample.starts) - 1
         diagonal, n = np.full(problem.theta_shape[1], self.damping + 1e-30), len(problem.variances)

@@ -41,6 +41,10 @@ class Factors:
     def of(matrix: Array, ridge: Array | float = 0.0) -> "Factors":
         return Factors(lambda _: matrix[None].copy(), np.zeros(len(matrix)) + ridge)
 
+    def lower(self) -> Array:
+        """The first factor L, of LLᵀ."""
+        return np.ascontiguousarray(np.triu(self._stack[0]).T)
+
     def __call__(self, lines: Array) -> Array:
         """Solves for each line with its own factor, or the only one; or for all as one vector."""
         shape = -1, self._stack.shape[1]

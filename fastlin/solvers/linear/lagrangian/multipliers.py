@@ -19,6 +19,7 @@ from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear.correction.rounds import Correction, Effort
 from fastlin.solvers.linear.correction.slopes import MovableSlopes
 from fastlin.solvers.linear.driver import Proposal
+from fastlin.solvers.linear.hessian import costs
 from fastlin.solvers.linear.lagrangian.smoothed_hinge import SmoothedHinge
 from fastlin.solvers.monitor import InseparableError, Monitor
 from fastlin.solvers.tuning import linear as tuning
@@ -37,7 +38,7 @@ class Lagrangian:
 
     def __init__(self, objective: Objective, start: Point | None, monitor: Monitor) -> None:
         self.problem: Problem[Examples] = objective.problem
-        self.monitor = monitor
+        self.objective, self.monitor = objective, monitor
         self.inner = SmoothedHinge(self.problem, start.theta if start else self._rough_solution())
         self.progress, self.last = self._progress(), Progress(0.0, 0.0, 0.0)
         self.steps: int | None = None  # of the last minimisation
@@ -65,6 +66,7 @@ class Lagrangian:
             inner.update_multipliers(1 if needless else 4 if self.steps <= 4 else 2)
             self.last = self.progress
         self._minimise(min(tol, gap / 3))
+        self.objective.spent += (self.steps or 0) * costs.lagrangian_step_passes(self.problem)
         return True
 
     def propose(self, allowed_gap: float) -> Proposal:

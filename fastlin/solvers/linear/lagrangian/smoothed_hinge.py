@@ -33,7 +33,8 @@ class SmoothedHinge:
             self.weights = np.sign(self.weights) / (self.squares.sum() or 1)
         # Rows of a huge norm need no sharp smoothing to hold them, and cannot afford one.
         rank = max(X.columns // 2, X.columns - X.rows)  # of the columns that a fit leans on
-        norm = X.columns * np.partition(self.squares / (self.l2[: X.columns] + 1e-300), rank)[rank]
+        l2 = self.l2[: X.columns]
+        norm = X.columns * np.partition(self.squares / np.where(l2 > 0, l2, np.inf), rank)[rank]
         most = (1e9 if X.rows > 3 * X.columns else 1e2) / (self.weights.max() * norm + 1e-300)
         sigma = min(0.5 if start is None else 4, most)
         multipliers = np.full(X.rows, 0.0 if self.hard else min(sigma, 0.5))
@@ -101,10 +102,13 @@ class SmoothedHinge:
         return self.rows.curvature * self.weights[self.free]
 
     def _ridge(self) -> Array:
-        """With no free row, nothing else gives the intercept any curvature."""
-        if len(self.free):
+        """With few free rows, nothing else may give an unpenalised variable any curvature."""
+        if len(self.free) > 2 * (np.count_nonzero(self.l2 == 0) - 1):
             return self.l2
-        return np.where(self.l2 > 0, self.l2, 1e-6 * self.rows.curvature * self.weights.max())
+        squares = np.append(self.squares, 1.0)[: len(self.l2)]
+        return np.where(
+            self.l2 > 0, self.l2, 1e-6 * self.rows.curvature * self.weights.max() * squares
+        )
 
     def _direction(self, gradient: Array, monitor: Monitor) -> Array:
         inverse, exact = self.inverse()

@@ -24,6 +24,7 @@ class ColumnModel:
 
     def __init__(self, objective: Objective) -> None:
         problem = self.problem = objective.problem
+        self.objective = objective
         assert isinstance(problem.data, Examples)
         self.data, self.seed = problem.data, problem.seed
         self.proof_rows = float(self.data.X.rows)
@@ -61,7 +62,8 @@ class ColumnModel:
             self.radius,
             self.seed,
         )
-        _descend(sweeps, 0.05 * point.value, monitor)
+        count = _descend(sweeps, 0.05 * point.value, monitor)
+        self.objective.spent += tuning.SWEEP_PASSES * count * len(x) / point.theta.size
         goal = point.theta.copy()
         goal[outputs, features], self.at_radius = x, sweeps.at_radius
         return goal
@@ -80,8 +82,8 @@ class ColumnModel:
         return StripInverse(design, rows, factors, totals, system.ridge, width, system.active)
 
 
-def _descend(sweeps: loops.ColumnSweeps, plenty: float, monitor: Monitor) -> None:
-    """Until little is left to gain."""
+def _descend(sweeps: loops.ColumnSweeps, plenty: float, monitor: Monitor) -> int:
+    """Until little is left to gain. Returns the number of whole sweeps."""
     gained = 0.0
     for count in range(1, tuning.MOST_SWEEPS):
         gain = sweeps.sweep(0.0, tuning.OVERRELAXATION if count > 1 else 0.0)
@@ -89,7 +91,8 @@ def _descend(sweeps: loops.ColumnSweeps, plenty: float, monitor: Monitor) -> Non
         # Gains dwindle slowly, so allow for as many sweeps again; but after a long step, the model
         # is out of date.
         if gain * count <= 0.15 * gained or gained > plenty or monitor.out_of_time():
-            return
+            break
         for _ in range(20):  # a few short, collinear columns hold most of what is left
             gain = sweeps.sweep(12 * gain, tuning.OVERRELAXATION)
             gained += gain
+    return count

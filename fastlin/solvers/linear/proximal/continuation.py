@@ -50,6 +50,7 @@ class Continuation:
         stage, steps = ProximalNewton(objective, objective(theta), self.monitor), 0
         while stage.estimate > tuning.STAGE_GAP and steps < 30 and not self.monitor.out_of_time():
             steps += 1 if stage.advance(0.0) else 30
+        self.objective.spent += objective.spent
         self.ratio = 2 * self.ratio if steps <= 2 else tuning.PATH_RATIO
         theta = problem.centring.centred(stronger.centring.raw(stage.point.theta))
         self.point = self.objective(theta)

@@ -6,6 +6,7 @@ On wide data only a working set of the variables takes part.
 
 import numpy as np
 
+from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
 from fastlin.objectives.certificate import PrimalPoint
 from fastlin.objectives.objective import Objective, Point
@@ -141,7 +142,13 @@ class ProximalNewton:
             return gram
         self.gram = None
         option = gram_option(objective.problem, chosen.variables)
-        if option and option.passes <= 5 + spent * (1 if gram is None else 5):
+        in_memory = isinstance(objective.problem.data, Examples)  # as sweeps over columns need
+        if not (option or in_memory):
+            raise ValueError(
+                f"The L1 fit works on {len(chosen.variables):,} features, which is too many for "
+                "Dask input. Use a smaller C, an L2 penalty, or data in memory."
+            )
+        if option and not (in_memory and option.passes > 5 + spent * (1 if gram is None else 5)):
             self.columns = None
             self.gram = GramModel(objective, self.sampling, option, chosen.variables)
             return self.gram

@@ -1,7 +1,7 @@
 # The outputs of a small problem, solved side by side with their results in arrays.
 #
 # Uses core/matrix.pxi: Matrix.
-# Uses linear/losses.pxi: HINGE, SOFTMAX_LOSS.
+# Uses linear/losses.pxi: HINGE, SOFTMAX_LOSS, SQUARED_HINGE.
 # Uses linear/row_losses.pxi: RowLosses.
 # Uses linear/small/design.pxi: SmallDesign.
 # Uses linear/small/solver.pxi: SMALL_STEPS, SmallSolver.
@@ -14,7 +14,8 @@ cdef class SmallBatch:
 
     `theta` holds the start, for the centred design, and then the result. Beside it are its
     `scores`, the `slopes` of a dual point with their `gradient`, and each problem's objective after
-    each step, in `values`. The rows of no weight get scores of zero.
+    each step, in `values`. The rows of no weight get scores of zero. After `patience` short steps,
+    the squared hinge goes on to the interior point method.
     """
 
     cdef readonly object theta, scores, slopes, gradient, values
@@ -25,13 +26,15 @@ cdef class SmallBatch:
     cdef SmallDesign A
     cdef RowLosses rows
     cdef object l2, l1
+    cdef double patience
     cdef list solvers  # one for each thread
     cdef vector[void*] solver_of
 
-    def __init__(self, SmallDesign A, RowLosses rows, l2, l1, theta):
+    def __init__(self, SmallDesign A, RowLosses rows, l2, l1, theta, double patience):
         if not theta.shape == (rows.k, A.variables) == (rows.k, len(l2)) == (rows.k, len(l1)):
             raise ValueError("The start and the penalty do not match the design.")
         self.A, self.rows, self.l2, self.l1, self.solvers = A, rows, l2, l1, []
+        self.patience = patience
         self.problems = 1 if rows.loss == SOFTMAX_LOSS else rows.k
         self.theta_view = self.theta = theta
         self.scores_view = self.scores = np.zeros((rows.k, rows.targets.shape[0]))
@@ -42,21 +45,29 @@ cdef class SmallBatch:
         self.losses.resize(self.problems)
 
     def solve(self, Size first, Size last, double tol, double settled, double most_steps,
-              int threads):
+              int threads, watch):
         """Solves some of the problems. Returns their loss, the most steps that any took, and
-        whether all have a dual point that should prove `tol`."""
+        whether all have a dual point that should prove `tol`.
+
+        A `watch` is for one problem with long steps. The threads then share each step, and it is
+        called between steps to say whether to stop.
+        """
         cdef SmallSolver solver
         cdef Size problem
         cdef int steps = <int>min(most_steps, <double>SMALL_STEPS)
         last = min(last, self.problems)
+        cdef int within = 1 if watch is None else threads
         threads = min(threads, last - first)
         while len(self.solvers) < threads:
             self.solvers.append(self.new_solver())
             self.solver_of.push_back(<void*>self.solvers[len(self.solvers) - 1])
         for solver in self.solvers:
-            solver.tol, solver.settled = tol, settled
+            solver.tol, solver.settled, solver.watch = tol, settled, watch
+            solver.threads = solver.factor.threads = within
         with nogil:
             parallel_for(last - first, threads, SmallBatch.solve_one, self, first, steps)
+        if solver.error is not None:
+            raise solver.error
         loss, steps, proved = 0.0, 0, True
         for problem in range(first, last):
             loss += self.losses[problem]
@@ -67,13 +78,13 @@ cdef class SmallBatch:
     cdef SmallSolver new_solver(self):
         cdef Size k = self.rows.k // self.problems, step = self.A.step
         arguments = self.A, self.rows.loss, k, self.l2, self.l1, self.rows.weighted
-        cdef SmallNewton newton
-        cdef SmallHinge hinge
-        if self.rows.loss != HINGE:
-            newton = SmallNewton(*arguments)
-            newton.curvature = newton.new(newton.cells + newton.size)
+        cdef bint hinged = self.rows.loss in (HINGE, SQUARED_HINGE) and not any(self.l1)
+        cdef SmallNewton newton = SmallHinge(*arguments) if hinged else SmallNewton(*arguments)
+        newton.curvature = newton.new(newton.cells + newton.size)
+        newton.patience = self.patience if hinged else INFINITY
+        if not hinged:
             return newton
-        hinge = SmallHinge(*arguments)
+        cdef SmallHinge hinge = newton
         hinge.y, hinge.alpha, hinge.nu = hinge.new(step), hinge.new(step), hinge.new(step)
         hinge.t, hinge.xi = hinge.new(step), hinge.new(step)
         hinge.goal_t, hinge.goal_xi = hinge.new(step), hinge.new(step)
@@ -90,6 +101,7 @@ cdef void solve_small(
     cdef double* values = &batch.values_view[problem, 0]
     solver.positive = problem if batch.rows.k > 1 else 1
     solver.boost = batch.rows.boosts[problem]
+    solver.offsets = batch.A.offsets + problem * batch.A.step if batch.A.offsets else NULL
     memcpy(solver.theta, &batch.theta_view[problem, 0], 8 * size)
     cdef int steps = solver.solve(most_steps, values)
     cdef bint proved = steps >= 0
@@ -98,6 +110,7 @@ cdef void solve_small(
     # The scores have been kept up step by step, so the proof gets them anew.
     batch.A.times(solver.theta, solver.k, solver.scores)
     memcpy(solver.moves, solver.scores, 8 * solver.cells)
+    solver.add_offsets(solver.moves)
     batch.losses[problem] = solver.apply_loss(solver.moves, solver.spare)
     fill(values + steps, SMALL_STEPS - steps, batch.losses[problem] + solver.penalty(0))
     memcpy(&batch.theta_view[problem, 0], solver.theta, 8 * size)

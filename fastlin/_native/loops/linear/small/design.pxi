@@ -7,6 +7,7 @@
 
 cdef enum:
     SMALL_CHUNK = 256  # rows at a time in a Gram matrix, so that they stay in cache
+    SMALL_STRIP = 5    # the most lines of it at a time
 
 
 @cython.final
@@ -21,13 +22,14 @@ cdef class SmallDesign:
     cdef double* lines
     cdef double* targets
     cdef double* weights
+    cdef double* offsets  # a line for each output, or NULL
     cdef Scratch room
 
     def __init__(self, Matrix X, RowLosses losses, Size variables, bint centres):
-        cdef Size i, count, n = X.columns
+        cdef Size c, i, count, n = X.columns, k = losses.k if losses.has_offsets else 0
         cdef int64_t row
         self.variables, self.step = variables, padded(X.rows) | 8
-        self.room = scratch(1, 8 * ((variables + 3) * self.step + (PAD + 1) * n))
+        self.room = scratch(1, 8 * ((variables + 3 + k) * self.step + (PAD + 1) * n))
         self.kept, self.targets = <int64_t*>self.room.at(0), <double*>self.room.at(0) + self.step
         self.weights, self.lines = self.targets + self.step, self.targets + 2 * self.step
         for i in range(X.rows):
@@ -41,7 +43,12 @@ cdef class SmallDesign:
             fill(self.line(n), self.rows, 1)
         self.far_means = np.zeros(n)
         cdef double[::1] means = self.far_means
-        cdef double* block = self.line(variables)
+        self.offsets = self.line(variables) if k else NULL
+        for c in range(k):
+            for i in range(self.length):
+                row = self.kept[min(i, self.rows - 1)]
+                self.line(variables + c)[i] = losses.offsets[c, row] * (i < self.rows)
+        cdef double* block = self.line(variables + k)
         for i in range(0, self.rows, 16):
             count = min(<Size>PAD, self.rows - i)
             gather_rows(X, self.kept + i, count, &means[0], NULL, block, n)
@@ -83,23 +90,31 @@ cdef class SmallDesign:
         dots(gradient, self.variables, slopes, self.step, self.lines, self.step, k, self.length,
              self.variables)
 
-    cdef void gram(self, const double* factors, double* G, Size step, double* spare) noexcept nogil:
-        """G = Σ factorᵢ aᵢaᵢᵀ, with its lines `step` apart. `spare` holds four chunks."""
+    cdef void gram(
+        self, const double* factors, const double* more_factors, double* G, Size step, Part part
+    ) noexcept nogil:
+        """G = Σ factorᵢ aᵢaᵢᵀ, with its lines `step` apart, times `more_factors` unless NULL.
+        A part fills every so many strips of the lower triangle, and their mirror image."""
+        cdef double[SMALL_STRIP * SMALL_CHUNK] scaled
+        cdef double[SMALL_CHUNK] own
         cdef Size i, j, line, count, height, first = 0, size = self.variables
+        cdef Size strip = SMALL_STRIP if REGISTERS == 32 else 4  # what suits the tile
         cdef const double* a
-        for j in range(size):
-            fill(G + j * step, size, 0)
         while first < self.length:
-            count = min(<Size>SMALL_CHUNK, self.length - first)
-            for j in range(0, size, 4):
-                height = min(4, size - j)
+            count, j = min(<Size>SMALL_CHUNK, self.length - first), part.index * strip
+            for i in range(count):
+                own[i] = factors[first + i] * (more_factors[first + i] if more_factors else 1)
+            while j < size:
+                height = min(strip, size - j)
                 for line in range(height):
                     a = self.line(j + line) + first
+                    fill(G + (j + line) * step, 0 if first else j + height, 0)
                     for i in range(count):
-                        spare[line * SMALL_CHUNK + i] = factors[first + i] * a[i]
-                dots(G + j * step, step, spare, SMALL_CHUNK, self.lines + first, self.step, height,
-                     count, j + height)
+                        scaled[line * SMALL_CHUNK + i] = own[i] * a[i]
+                dots(G + j * step, step, &scaled[0], SMALL_CHUNK, self.lines + first, self.step,
+                     height, count, j + height)
+                for i in range(j + height if first + count == self.length else 0):
+                    for line in range(max(j, i + 1), j + height):
+                        G[i * step + line] = G[line * step + i]
+                j += part.count * strip
             first += count
-        for j in range(size):
-            for i in range(j):
-                G[i * step + j] = G[j * step + i]

@@ -1,4 +1,4 @@
-# The hinge on a small problem, by a primal-dual interior point method, which needs no tuning:
+# The hinges on a small problem, by a primal-dual interior point method, which needs no tuning:
 #
 #     minimise ½ θ·l2 θ + Σ cᵢξᵢ   subject to   marginᵢ + ξᵢ − tᵢ = 1,   ξ, t ≥ 0
 #
@@ -10,10 +10,14 @@
 # methods for massive support vector machines", 2002, and for the second solve with each factor,
 # Mehrotra, "On the implementation of a primal-dual interior point method", 1992.
 #
-# Uses linear/small/solver.pxi: SmallSolver.
+# The squared hinge has no upper bound on α, and α/2c more in its margin. It is the case in which
+# ξ = 1 and ν = 2c stay fixed. Newton's method is quicker for it, unless the classes are separable.
+#
+# Uses linear/losses.pxi: HINGE.
+# Uses linear/small/newton.pxi: SmallNewton.
 
 @cython.final
-cdef class SmallHinge(SmallSolver):
+cdef class SmallHinge(SmallNewton):
     """The rows that pad the design have y = 0, and so are a problem of their own."""
 
     cdef double* y
@@ -23,18 +27,25 @@ cdef class SmallHinge(SmallSolver):
     cdef double* xi
     cdef double* goal_t   # for the product αt, divided by α
     cdef double* goal_xi  # for the product νξ, divided by ν
+    cdef double boxed     # 1 for the hinge, and 0 for the squared hinge
 
     cdef int solve(self, int most_steps, double* values) noexcept nogil:
         # For a fine tolerance α is put on its bounds at the end, which takes a wide berth.
-        cdef bint snaps = self.tol < 2e-5
+        cdef bint snaps = self.tol < 2e-5 and self.loss == HINGE
         cdef double goal = min(self.tol, 1e-9) if snaps else 0.5 * self.tol
         cdef double mu, value, gap, length, shrinkage
         cdef int steps = 0
+        if self.loss != HINGE:
+            steps = SmallNewton.solve(self, most_steps // 2, values)
+            if steps >= 0 or self.halted:
+                return steps
+            steps = -1 - steps
+        cdef int first_step = steps
         self.start()
         while True:
             gap = self.measure(&mu)
             value = self.loss_sum + self.penalty(0)
-            if steps:
+            if steps > first_step:
                 values[steps - 1] = value
             self.sum_gradient()
             self.build_hessian()
@@ -42,7 +53,7 @@ cdef class SmallHinge(SmallSolver):
             self.factor.factor()
             if gap <= goal * value and self.finish(value, snaps):
                 return steps
-            if steps == most_steps or not gap > 1e-3 * goal * value:
+            if steps == most_steps or not gap > 1e-3 * goal * value or self.halts():
                 return -1 - steps
             fill(self.goal_t, self.A.length, 0)
             fill(self.goal_xi, self.A.length, 0)
@@ -57,6 +68,11 @@ cdef class SmallHinge(SmallSolver):
         cdef Size i, rows = self.A.rows
         cdef double[2] totals = [0, 0]
         cdef bint positive
+        cdef double excess
+        self.boxed = self.loss == HINGE
+        fill(self.theta, self.size, 0)
+        fill(self.scores, self.cells, 0)
+        self.add_offsets(self.scores)
         for i in range(self.A.length):
             positive = self.A.targets[i] == self.positive
             self.y[i] = 0 if i >= rows else 1 if positive else -1
@@ -64,35 +80,45 @@ cdef class SmallHinge(SmallSolver):
             totals[positive] += self.nu[i] * (i < rows)
         for i in range(self.A.length):
             self.alpha[i] = self.nu[i] * min(totals[0], totals[1]) / totals[self.y[i] > 0] / 2
-            self.nu[i] -= self.alpha[i]
-            self.t[i], self.xi[i] = 1, 2
-        fill(self.theta, self.size, 0)
-        fill(self.scores, self.cells, 0)
+            self.nu[i] = self.nu[i] - self.alpha[i] if self.boxed else 2 * self.nu[i]
+            excess = self.y[i] * self.scores[i] - 1
+            self.t[i], self.xi[i] = 1 + max(excess, 0), 1 + self.boxed * max(-excess, 0)
 
     cdef double measure(self, double* mu) noexcept nogil:
         """Sets the slopes, D, the loss and the mean product μ. Returns the rows' gap."""
         cdef vec[double] zero = splat(<double>0), loss = zero, bound = zero, products = zero
-        cdef vec[double] y, alpha, nu, t, xi, shortfall
+        cdef vec[double] y, alpha, nu, t, xi, shortfall, excess, half = splat(0.5)
         cdef Size i = 0
         while i < self.A.length:
             y, alpha, nu = load(self.y + i), load(self.alpha + i), load(self.nu + i)
             t, xi = load(self.t + i), load(self.xi + i)
             shortfall = y * y - y * load(self.scores + i)
-            loss, bound = loss + (alpha + nu) * larger(shortfall, zero), bound + alpha * shortfall
-            products = products + alpha * t + nu * xi
+            excess = larger(shortfall, zero)
+            if self.boxed:
+                loss, bound = loss + (alpha + nu) * excess, bound + alpha * shortfall
+            else:
+                loss = loss + half * nu * excess * excess
+                bound = bound + alpha * (shortfall - half * y * y * alpha / nu)
+            products = products + alpha * t + splat(self.boxed) * nu * xi
             store(self.slopes + i, -(y * alpha))
             store(self.diagonal + i, alpha * nu / (t * nu + xi * alpha))
             i += lanes(mu)
-        self.loss_sum, mu[0] = lane_sum(loss), lane_sum(products) / (2 * self.A.length)
+        self.loss_sum, mu[0] = lane_sum(loss), lane_sum(products) / self.pairs()
         return self.loss_sum - lane_sum(bound)
+
+    cdef inline double pairs(self) noexcept nogil:
+        return (1 + self.boxed) * self.A.length
 
     cdef double newton_step(self) noexcept nogil:
         """Sets `direction`, `moves`, and dα in `change`. Returns how far it can go."""
         cdef vec[double] one = splat(<double>1), steepest = splat(1e-3), y, r, d, alpha, nu
+        cdef vec[double] boxed = splat(self.boxed)
         cdef Size i = 0
         while i < self.A.length:
             y = load(self.y + i)
-            r = one - y * load(self.scores + i) + load(self.goal_t + i) - load(self.goal_xi + i)
+            r = one - y * load(self.scores + i) + load(self.goal_t + i) - (
+                load(self.goal_xi + i) if self.boxed else load(self.alpha + i) / load(self.nu + i)
+            )
             store(self.change + i, load(self.diagonal + i) * r)
             store(self.moves + i, -(y * load(self.change + i)))
             i += lanes(self.y)
@@ -108,9 +134,9 @@ cdef class SmallHinge(SmallSolver):
             )
             store(self.change + i, d)
             # The relative changes of α and ν, and from them those of t and ξ.
-            alpha, nu = d / load(self.alpha + i), -d / load(self.nu + i)
+            alpha, nu = d / load(self.alpha + i), -(boxed * d) / load(self.nu + i)
             store(self.goal_t + i, load(self.goal_t + i) / load(self.t + i) - one - alpha)
-            store(self.goal_xi + i, load(self.goal_xi + i) / load(self.xi + i) - one - nu)
+            store(self.goal_xi + i, boxed * (load(self.goal_xi + i) / load(self.xi + i) - one - nu))
             steepest = larger(steepest, -smaller(
                 smaller(alpha, nu), smaller(load(self.goal_t + i), load(self.goal_xi + i))
             ))
@@ -131,16 +157,17 @@ cdef class SmallHinge(SmallSolver):
                 store(self.goal_xi + i, (splat(mu) + d * dxi) / nu)
             else:
                 products = products + (alpha + step * d) * (load(self.t + i) + step * dt)
-                products = products + (nu - step * d) * (load(self.xi + i) + step * dxi)
+                if self.boxed:
+                    products = products + (nu - step * d) * (load(self.xi + i) + step * dxi)
             i += lanes(self.y)
-        return lane_sum(products) / (2 * self.A.length) + 1e-300
+        return lane_sum(products) / self.pairs() + 1e-300
 
     cdef void advance(self, double length) noexcept nogil:
         cdef Size i
         add_scaled(self.theta, length, self.direction, self.size)
         add_scaled(self.scores, length, self.moves, self.A.length)
         add_scaled(self.alpha, length, self.change, self.A.length)
-        add_scaled(self.nu, -length, self.change, self.A.length)
+        add_scaled(self.nu, -self.boxed * length, self.change, self.A.length)
         for i in range(self.A.length):
             self.t[i] *= 1 + length * self.goal_t[i]
             self.xi[i] *= 1 + length * self.goal_xi[i]
@@ -149,7 +176,7 @@ cdef class SmallHinge(SmallSolver):
         """Returns whether there is now a dual point. If not, all is as it was."""
         cdef Size i
         cdef double cost, mu
-        for i in range(self.A.rows):
+        for i in range(self.A.rows if self.boxed else 0):
             cost = self.A.weights[i] * (self.boost if self.y[i] > 0 else 1)
             self.slopes[i] = -self.y[i] * min(self.alpha[i], cost)
             if snaps and (self.alpha[i] < cost * self.t[i] or self.nu[i] < cost * self.xi[i]):

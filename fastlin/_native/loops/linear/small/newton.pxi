@@ -4,14 +4,15 @@
 # Uses linear/losses.pxi: SOFTMAX_LOSS.
 # Uses linear/small/solver.pxi: SmallSolver.
 
-@cython.final
 cdef class SmallNewton(SmallSolver):
     cdef double* curvature  # unweighted, at θ
+    cdef double patience    # with steps that are cut short
 
     cdef int solve(self, int most_steps, double* values) noexcept nogil:
-        cdef int steps = 0
+        cdef int steps = 0, short_steps = 0
         cdef double decrement, length
         self.A.times(self.theta, self.k, self.scores)
+        self.add_offsets(self.scores)
         fill(self.moves, self.cells, 0)
         cdef double value = self.evaluate(0)
         self.sum_gradient()
@@ -19,7 +20,7 @@ cdef class SmallNewton(SmallSolver):
             decrement = self.newton_direction()
             if steps == 0 and self.is_proved(value):
                 return 0
-            length = self.search(&value, decrement) if steps < most_steps else 0
+            length = 0 if steps == most_steps or self.halts() else self.search(&value, decrement)
             if length == 0:
                 return steps if self.is_proved(value) else -1 - steps
             add_scaled(self.theta, length, self.direction, self.size)
@@ -30,6 +31,9 @@ cdef class SmallNewton(SmallSolver):
             # The last factor is near enough to spare a new one, if the step was a small one.
             if decrement * decrement < 10 * self.tol * value * value and self.is_proved(value):
                 return steps
+            short_steps += length < 0.5
+            if short_steps > self.patience:
+                return -1 - steps
 
     cdef bint is_proved(self, double value) noexcept nogil:
         """Keeps `direction` if not."""
@@ -63,7 +67,7 @@ cdef class SmallNewton(SmallSolver):
             self.factor.factor()
             fill(self.foreseen, self.size, 0)
             return self.aim(self.gradient)
-        self.factor.sweep(4)
+        self.factor.sweep(3)
         self.factor.run(4 * self.size + 10)
         for j in range(self.size):
             decrement -= self.l1[j] * (fabs(self.direction[j]) - fabs(self.theta[j]))
@@ -73,49 +77,83 @@ cdef class SmallNewton(SmallSolver):
 
     cdef void weigh_curvature(self) noexcept nogil:
         cdef Size c, i = 0, at
-        cdef vec[double] zero = splat(<double>0), weight, weighted
+        cdef vec[double] weight, weighted
         while i < self.A.length:
             weight = load(self.A.weights + i)
             if self.loss != SOFTMAX_LOSS:
                 store(self.diagonal + i, weight * load(self.curvature + i))
-            # A slope is weight × p, or weight × (p − 1) for the row's own class.
             for c in range(self.k if self.loss == SOFTMAX_LOSS else 0):
-                at = c * self.A.step + i
-                weighted = load(self.slopes + at) + select(
-                    load(self.A.targets + i) == splat(<double>c), weight, zero
-                )
-                store(self.diagonal + at, larger(weighted, zero))
-                store(self.mixing + at, larger(weighted, zero) / larger(weight, splat(1e-300)))
+                at, weighted = c * self.A.step + i, self.weighted_p(c, i)
+                store(self.diagonal + at, weighted)
+                store(self.mixing + at, weighted / larger(weight, splat(1e-300)))
             i += lanes(self.slopes)
 
     cdef double search(self, double* value, double decrement) noexcept nogil:
-        """Armijo's rule. The scores along the direction are known, so a trial needs no product."""
-        cdef double length = 1, reached, further
-        cdef int _
+        """Finds about where the slope is zero, by bracketed Newton steps. That pays on raw data,
+        where it brings in the rows that the Hessian did not see; and a trial needs no product."""
+        cdef double low = 0, high = INFINITY, length = 1, reached, slope, guess
+        cdef int trial
         if not decrement > 0:
             return 0
         self.A.times(self.direction, self.k, self.moves)
-        reached = self.evaluate(1)
-        if decrement < 1e-12 * value[0] and reached < value[0] * (1 + 1e-12):  # lost in rounding
-            value[0] = reached
-            return 1
-        # The model foresees half the decrement. Much more means that the curvature is fading.
-        if value[0] - reached > 0.58 * decrement and not self.has_l1:
-            for _ in range(6):
-                further = self.evaluate(1.7 * length)
-                if not further < reached:
-                    break
-                reached, length = further, 1.7 * length
-            value[0] = self.evaluate(length)
-            return length
-        for _ in range(30):
-            if reached <= value[0] - 1e-4 * length * decrement:
-                value[0] = reached
-                return length
-            # The lowest point of the parabola, kept within reason.
-            length *= min(
-                max(decrement / 2 / ((reached - value[0]) / length + decrement), 0.1), 0.7
-            )
+        for trial in range(40):
             reached = self.evaluate(length)
-        self.evaluate(0)
-        return 0
+            if decrement < 1e-12 * value[0] and reached < value[0] * (1 + 1e-12):  # all rounding
+                break
+            slope = self.slope(length)
+            if reached <= value[0] - 1e-4 * length * decrement:
+                if fabs(slope) <= 0.15 * decrement or high - low < 1e-3 * length or trial > 15:
+                    break
+                if self.has_l1 and length == 1:  # the zeros are worth more than a better length
+                    break
+            else:
+                slope = max(slope, 1e-300)
+            low, high = (length, high) if slope < 0 else (low, length)
+            guess = length - slope / self.bend()
+            if high == INFINITY:  # the curvature is fading, so the guess falls short
+                length = min(length + 1.5 * (guess - length), 4 * length)
+            elif low < guess < high and (trial < 3 or trial % 2):
+                length = guess
+            else:
+                length = max(sqrt(low * high), high / 8)
+        else:
+            self.evaluate(0)
+            return 0
+        value[0] = reached
+        return length
+
+    cdef double slope(self, double length) noexcept nogil:
+        """Of the objective along the direction, where it was last evaluated."""
+        cdef Size j
+        cdef double x, slope = dot(self.slopes, self.moves, self.cells)
+        for j in range(self.size):
+            x = self.theta[j] + length * self.direction[j]
+            slope += self.direction[j] * (self.l2[j] * x + copysign(self.l1[j], x))
+        return slope
+
+    cdef double bend(self) noexcept nogil:
+        """The second derivative there. For the softmax, a row's is the variance of its moves."""
+        cdef Size c, i = 0, at
+        cdef vec[double] zero = splat(<double>0), sums = zero, mean, move, weight
+        cdef double bend = 1e-300
+        while i < self.A.length:
+            weight, mean = load(self.A.weights + i), zero
+            for c in range(self.k if self.loss == SOFTMAX_LOSS else 0):
+                mean = mean + self.weighted_p(c, i) * load(self.moves + c * self.A.step + i)
+            mean = mean / larger(weight, splat(1e-300))
+            for c in range(self.k):
+                at = c * self.A.step + i
+                move = load(self.moves + at) - mean
+                sums = sums + move * move * (self.weighted_p(c, i) if self.loss == SOFTMAX_LOSS
+                                             else weight * load(self.curvature + at))
+            i += lanes(self.moves)
+        for i in range(self.size):
+            bend += self.l2[i] * self.direction[i] ** 2
+        return bend + lane_sum(sums)
+
+    cdef inline vec[double] weighted_p(self, Size c, Size i) noexcept nogil:
+        """A slope of the softmax is weight × p, or weight × (p − 1) for the row's own class."""
+        cdef vec[double] zero = splat(<double>0)
+        cdef mask[double] is_own = load(self.A.targets + i) == splat(<double>c)
+        return larger(load(self.slopes + c * self.A.step + i)
+                      + select(is_own, load(self.A.weights + i), zero), zero)

@@ -4,10 +4,10 @@
 #
 # Uses linear/losses.pxi: Loss, LOGISTIC, SQUARED_HINGE, margin_loss, softmax_loss, SOFTMAX_LOSS.
 # Uses linear/active_set.pxi: ActiveSet.
-# Uses linear/small/design.pxi: SMALL_CHUNK, SmallDesign.
+# Uses linear/small/design.pxi: SmallDesign.
 
 cdef enum:
-    SMALL_STEPS = 60  # iterations, after which the adaptive solvers will do better
+    SMALL_STEPS = 100  # iterations, after which the adaptive solvers will do better
 
 
 cdef class SmallSolver:
@@ -17,7 +17,10 @@ cdef class SmallSolver:
     cdef SmallDesign A
     cdef Loss loss
     cdef Size k, size, cells  # size is k × variables, and cells is k × the design's step
-    cdef bint has_l1, weighted
+    cdef bint has_l1, weighted, halted
+    cdef int threads
+    cdef object watch, error  # see `SmallBatch.solve`; and what it raised
+    cdef const double* offsets
     cdef double positive, boost, tol, settled, loss_sum
     cdef double* l2
     cdef double* l1
@@ -50,7 +53,7 @@ cdef class SmallSolver:
         self.scores, self.slopes = self.new(self.cells), self.new(self.cells)
         self.diagonal, self.mixing = self.new(self.cells), self.new(self.cells)
         self.change, self.moves = self.new(self.cells), self.new(self.cells)
-        self.spare = self.new(self.cells + 4 * SMALL_CHUNK)
+        self.spare = self.new(self.cells + self.size)
         for j in range(self.size):
             self.l2[j], self.l1[j] = l2[j % A.variables], l1[j % A.variables]
             self.has_l1 |= self.l1[j] > 0
@@ -65,6 +68,20 @@ cdef class SmallSolver:
         """Improves `theta`, and writes the objective after each step to `values`. Returns how many
         steps there were; negated, less one, unless `correct` has succeeded."""
         return -1
+
+    cdef bint halts(self) noexcept nogil:
+        if self.watch is not None and not self.halted:
+            with gil:
+                try:
+                    self.halted = self.watch()
+                except BaseException as error:
+                    self.halted, self.error = True, error
+        return self.halted
+
+    cdef void add_offsets(self, double* scores) noexcept nogil:
+        cdef Size c, step = self.A.step
+        for c in range(self.k if self.offsets else 0):
+            add_scaled(scores + c * step, 1.0, self.offsets + c * step, self.A.length)
 
     cdef double apply_loss(self, double* scores, double* curvature) noexcept nogil:
         """Turns the scores into slopes, and returns the loss."""
@@ -91,26 +108,37 @@ cdef class SmallSolver:
     cdef void build_hessian(self) noexcept nogil:
         cdef Size j
         if self.k == 1:
-            self.A.gram(self.diagonal, self.H, self.size, self.spare)
+            parallel_for(self.threads, self.threads, SmallSolver.fill_gram, self)
         else:
             self.couple_classes()
         for j in range(self.size):
             self.H[j * (self.size + 1)] *= 1 + 1e-14
             self.H[j * (self.size + 1)] += self.l2[j] + 1e-100
 
+    cdef void fill_gram(self, Part part) noexcept nogil:
+        self.A.gram(self.diagonal, NULL, self.H, self.size, part)
+
+    cdef void fill_pair(self, Part part) noexcept nogil:
+        """The block of two classes c > d, but for its sign."""
+        cdef Size c = part.index // self.k, d = part.index % self.k, n = self.A.variables
+        part.index, part.count = 0, 1
+        if c > d:
+            self.A.gram(self.diagonal + c * self.A.step, self.mixing + d * self.A.step,
+                        self.H + c * n * self.size + d * n, self.size, part)
+
     cdef void couple_classes(self) noexcept nogil:
         """diag(p) − ppᵀ = Σ over c < d of p_c p_d (e_c − e_d)(e_c − e_d)ᵀ, free of cancellation."""
-        cdef Size c, d, i, j, n = self.A.variables, size = self.size, step = self.A.step
+        cdef Size c, d, i, j, n = self.A.variables, size = self.size
         cdef double* block
         cdef double stiffness
         fill(self.H, size * size, 0)
+        parallel_for(self.k * self.k, self.threads, SmallSolver.fill_pair, self)
         for c in range(self.k):
             for d in range(c):
-                for i in range(self.A.length):
-                    self.moves[i] = -self.diagonal[c * step + i] * self.mixing[d * step + i]
                 block = self.H + c * n * size + d * n
-                self.A.gram(self.moves, block, size, self.spare)
                 for j in range(n):
+                    for i in range(n):
+                        block[j * size + i] *= -1
                     memcpy(self.H + (d * n + j) * size + c * n, block + j * size, 8 * n)
                     add_scaled(self.H + (c * n + j) * size + c * n, -1.0, block + j * size, n)
                     add_scaled(self.H + (d * n + j) * size + d * n, -1.0, block + j * size, n)

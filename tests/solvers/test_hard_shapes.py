@@ -1,0 +1,72 @@
+"""Shapes on which one solver crawls, and another must take over. Iterations stand in for time."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fastlin import LinearSVC, LogisticRegression
+from fastlin.solvers.linear import choose, small
+from fastlin.solvers.monitor import Monitor
+from tests.oracles import Linear, base
+
+LOSSES = ["logistic", "squared_hinge", "hinge"]
+
+
+def estimator(loss, **settings):
+    return (
+        LogisticRegression(**settings) if loss == "logistic" else LinearSVC(loss=loss, **settings)
+    )
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("shift", [0, 1000])
+def test_far_more_features_than_rows(loss, classes, shift, monkeypatch):
+    X, y = base(40, 30_000, classes)
+    X[1], weights = X[0], np.arange(40) % 4
+    monkeypatch.delattr(choose, "_solve_each_output")
+    model = estimator(loss, max_iter=100).fit(X + shift, y, weights)
+    # A rotation and a shift change no optimum, and leave the oracle few variables.
+    rotated = np.linalg.qr(X.T, "r").T
+    optimum = Linear(rotated, y, loss, weights=weights).optimum
+    assert model.objective_ * (1 - model.gap_) <= optimum * (1 + 1e-9)
+    assert optimum <= model.objective_ * (1 + 1e-7)
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("classes", [2, 5])
+def test_text_with_copies_under_other_labels_at_a_large_C(loss, classes, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((3000, 50_000), density=6e-4, rng=rng, format="csr") / 3
+    X, y = sparse.vstack([X, X[:30]], "csr"), rng.integers(classes, size=3030)
+    monkeypatch.setattr(choose, "solvers_for", lambda _: [choose.dual_descent])
+    assert np.max(estimator(loss, C=300).fit(X, y).n_iter_) <= 8
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_separable_rows_of_very_different_sizes(loss):
+    X, y = base(600, 120, noise=0)
+    X *= 10 ** np.random.default_rng(0).uniform(1, 5, (600, 1))
+    model = estimator(loss, max_iter=100, fit_intercept=False).fit(X, y)
+    assert Linear(X, y, loss, intercept=False).error(model) <= model.gap_ + 1e-9
+
+
+def test_a_long_exact_solve_can_be_interrupted(monkeypatch):
+    def interrupt(monitor):
+        if next(checks) == 3:
+            raise KeyboardInterrupt
+
+    checks = iter(range(10))
+    monkeypatch.setattr(small.tuning, "SHARED_STEP_COST", 0)
+    monkeypatch.setattr(Monitor, "out_of_time", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        LinearSVC(loss="hinge").fit(*base(200, 20))
+    assert next(checks) == 4
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_threads_that_share_a_step_do_not_change_the_bits(loss, monkeypatch):
+    X, y = base(400, 45, 3 if loss == "logistic" else 2)
+    monkeypatch.setattr(small.tuning, "SHARED_STEP_COST", 0)
+    one, many = (estimator(loss, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    np.testing.assert_array_equal(one.coef_, many.coef_)
