@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from fastlin.estimators.logistic import LogisticRegression as LogisticRegression
     from fastlin.estimators.logistic import SoftmaxRegression as SoftmaxRegression
     from fastlin.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
+    from fastlin.estimators.one_class import OneClassSVM as OneClassSVM
     from fastlin.estimators.saving import save as save
     from fastlin.estimators.svc import SVC as SVC
+    from fastlin.estimators.svc import NuSVC as NuSVC
+    from fastlin.estimators.svr import SVR as SVR
+    from fastlin.estimators.svr import NuSVR as NuSVR
     from fastlin.estimators.table_encoder import TableEncoder as TableEncoder
     from fastlin.functions.activations import log_softmax as log_softmax
     from fastlin.functions.activations import logsumexp as logsumexp
@@ -36,12 +40,14 @@ __version__ = "0.1.0"
 # Each name loads on first use, so that nobody waits for scikit-learn or SciPy without need.
 _EXPORTS = {
     "estimators.linear_svc": ["LinearSVC"],
+    "estimators.linear_svr": ["LinearSVR"],
     "estimators.logistic": ["LogisticRegression", "SoftmaxRegression"],
     "estimators.logistic_cv": ["LogisticRegressionCV"],
-    "estimators.linear_svr": ["LinearSVR"],
+    "estimators.one_class": ["OneClassSVM"],
     "estimators.saving": ["save"],
+    "estimators.svc": ["NuSVC", "SVC"],
+    "estimators.svr": ["NuSVR", "SVR"],
     "estimators.table_encoder": ["TableEncoder"],
-    "estimators.svc": ["SVC"],
     "functions.activations": ["log_softmax", "logsumexp", "sigmoid", "softmax"],
     "functions.regression": [
         "logistic_gd",
@@ -53,6 +59,7 @@ _EXPORTS = {
     "models.loading": ["load"],
     "readers": ["read_svmlight"],
 }
+_MODULES = "linear_model", "onnx", "plot", "reference", "svm"
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = ["show_config"]
@@ -67,7 +74,7 @@ def show_config() -> None:
 
 
 def _export(name: str) -> Any:
-    if name in ("plot", "reference"):
+    if name in _MODULES:
         return import_module(f"fastlin.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'fastlin' has no attribute {name!r}")
@@ -80,4 +87,4 @@ if not TYPE_CHECKING:  # a type checker would take it to mean that every misspel
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "plot", "reference", "__version__"]
+    return [*__all__, *_MODULES, "__version__"]

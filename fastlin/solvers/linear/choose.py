@@ -61,7 +61,8 @@ def solvers_for(problem: Problem) -> list[MakeSolver]:
     if problem.loss.smooth:
         solvers.append(partial(QuasiNewton, patience=tuning.SQUARED_HINGE_PATIENCE))
     alone: list[MakeSolver] = [Lagrangian] if problem.data.outputs == 1 else []
-    if costs.lagrangian_cost(problem) < _direct(problem)[0]:
+    is_tall = problem.data.shape.rows > tuning.TALL * problem.data.shape.columns
+    if costs.lagrangian_cost(problem) < _direct(problem)[0] or (is_tall and not solvers):
         return _with_direct(problem, solvers + alone) if alone else solvers
     return _with_direct(problem, solvers, alone)
 
@@ -87,8 +88,9 @@ def _with_direct(
     if cost == np.inf:
         return adaptive + (afterwards or [])
     passes = tuning.RATION * cost / costs.pass_cost(problem.data.shape, problem.data.outputs)
-    first: list[MakeSolver] = [Rationed(solver, passes) for solver in adaptive]
-    if passes < tuning.LEAST_RATION:
+    ration = max(passes, tuning.LEAST_RATION)
+    first: list[MakeSolver] = [Rationed(solver, ration) for solver in adaptive]
+    if passes < tuning.LEAST_RATION and direct is not exact_solver:
         first = []
     return [*first, direct, *(adaptive[-1:] if afterwards is None else afterwards)]
 

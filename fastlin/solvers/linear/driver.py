@@ -1,6 +1,7 @@
 """Runs solvers until the certificate proves `tol`, keeping the best point that it has seen."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -44,7 +45,8 @@ class Solver(Protocol):
 MakeSolver = Callable[[Objective, Point | None, Monitor], Solver | None]
 
 
-class Rationed(NamedTuple):
+@dataclass(frozen=True)
+class Rationed:
     """A solver that may run until the fit has cost so many passes in all."""
 
     make: MakeSolver

@@ -23,8 +23,8 @@ from fastlin.solvers.tuning import linear as tuning
 def is_small(problem: Problem) -> bool:
     """Whether the exact methods are the quickest from the start."""
     if not problem.loss.smooth:
-        cost = exact_cost(problem)
-        return cost < tuning.SMALL_CALL_COST * 100 and cost < costs.lagrangian_cost(problem)
+        in_cache = problem.data.shape.rows * problem.theta_shape[1] <= tuning.SMALL_ENTRIES
+        return in_cache and exact_cost(problem) < costs.lagrangian_cost(problem)
     cost = costs.exact_step_cost(problem)
     if problem.penalty.has_l1:  # the adaptive solver's steps are dearer
         cost /= 2

@@ -23,6 +23,7 @@ SETTLING_GAP = 1e-5  # times tol: no estimate is pushed below this for the sake 
 
 # The dearest exact step, by loss, that still beats the adaptive solvers with their sampled rows.
 SMALL_STEP_COST = {"logistic": 1.5e6, "softmax": 2.5e6, "squared_hinge": 1e6}
+SMALL_ENTRIES = 5e5  # of the hinge's copy of X, which it reads six times in a step
 NEWTON_STEPS = 8  # with the exact Hessian, on a usual problem
 LAGRANGIAN_STEPS = 20  # with few variables
 ROW_SPACE_PASSES = 30  # over the rows' factor, to solve the problem that it stands for

@@ -34,7 +34,8 @@ def sample_rows(problem: Problem, point: Point, size: float, seed: int) -> Sampl
         size = min(size, costs.largest_sample(problem, costs.Structure.SHARED))
         sample = point.curvature.sample(size, Grouping.POOLED, seed)
         examples, expansions = sample.examples.take(sample.rows), sample.expansions
-        if not examples.X.sparse and examples.shape.bytes < tuning.SPEED_MEMORY / 4:
+        room = min(tuning.SPEED_MEMORY / 4, problem.data.shape.bytes / 8)
+        if not examples.X.sparse and examples.shape.bytes < room:
             examples = replace(examples, X=loops.Matrix(examples.X.copy()))  # it is read often
     assert expansions is not None
     scores = problem.design(examples).times(point.theta)
