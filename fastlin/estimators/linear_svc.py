@@ -37,6 +37,7 @@ class LinearSVC(LinearClassifier):
     """
 
     _has_probabilities = False
+    _takes_multilabel = True
 
     def __init__(
         self,
@@ -76,7 +77,11 @@ class LinearSVC(LinearClassifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """X is an array, a sparse matrix or a DataFrame; for the squared hinge, also from Dask."""
+        """X is an array, a sparse matrix or a DataFrame; for the squared hinge, also from Dask.
+
+        A matrix y of zeros and ones, dense or sparse, is multilabel: each column gets a line of
+        `coef_`, and `predict` gives such a matrix.
+        """
         self._take_fit(self._train(X, y, self._fit_settings(), sample_weight), y)
         return self
 

@@ -47,7 +47,7 @@ class LogisticClassifier(LinearClassifier):
         return self._model_for(X).decision_function(X, offset)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """The class with the highest score, `offset` included."""
+        """The class with the highest score, `offset` included; for multilabel, zeros and ones."""
         return self._model_for(X).predict(X, offset)
 
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
@@ -200,6 +200,8 @@ class LogisticRegression(LogisticClassifier):
     model_ : LinearModel
     """
 
+    _takes_multilabel = True
+
     def __init__(
         self,
         penalty: str | None = UNSET,
@@ -244,8 +246,11 @@ class LogisticRegression(LogisticClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """X is an array, a sparse matrix, a DataFrame, or a Dask array or DataFrame.
 
+        A matrix y of zeros and ones, dense or sparse, is multilabel: each column gets a line of
+        `coef_`, and `predict` gives such a matrix.
+
         `offset` is a known part of each row's score, such as another model's log odds: a number
-        for each row, or with more than two classes one for each row and class.
+        for each row, or with more than two classes one for each row and class or label.
         """
         self._take_fit(self._train(X, y, self._fit_settings(), sample_weight, offset), y)
         return self
@@ -289,3 +294,4 @@ class SoftmaxRegression(LogisticRegression):
     """As LogisticRegression, but with one line of `coef_` per class, also for two classes."""
 
     _loss = "softmax"
+    _takes_multilabel = False

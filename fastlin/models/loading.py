@@ -8,8 +8,9 @@ from fastlin.models.files import read_model
 from fastlin.models.kernel import KernelModel
 from fastlin.models.kernel_function import KernelFunction as KernelFunction  # registers its kinds
 from fastlin.models.linear import LinearModel
+from fastlin.models.multilabel import MultilabelModel
 
-AnyModel = LinearModel | KernelModel
+AnyModel = LinearModel | MultilabelModel | KernelModel
 
 
 def load(path: FilePath) -> AnyModel:

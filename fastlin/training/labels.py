@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastlin._native import loops
-from fastlin.data.matrices import LARGEST_VALUE, Array, as_floats, is_dask, is_sparse
+from fastlin.data.matrices import LARGEST_VALUE, Array, as_floats, as_matrix, is_dask, is_sparse
 from fastlin.training.settings import require_at_least_zero
 
 # The type of label that compiled code reads, for each that fits into one.
@@ -69,6 +69,28 @@ def as_labels(y: Any, rows: int) -> Array:
     return y
 
 
+def is_multilabel(y: Any) -> bool:
+    """One column is still an ordinary y."""
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1
+
+
+def as_label_matrix(y: Any, rows: int) -> Any:
+    """Rows × labels of zeros and ones, as an array or as CSC."""
+    marks = as_matrix(y).source.tocsc() if is_sparse(y) else np.asarray(y)
+    if marks.dtype.kind == "O":
+        marks = as_floats(y, "y")
+    _require_length("y", marks, rows)
+    values: Any = marks.data if is_sparse(y) else marks
+    if np.count_nonzero(values == 0) + np.count_nonzero(values == 1) < values.size:
+        other = values[(values != 0) & (values != 1)][0].item()
+        raise ValueError(
+            f"y should be a 1d array, or for multilabel a matrix of zeros and ones, but it has "
+            f"shape {marks.shape} and the value {other!r}."
+        )
+    return marks.astype(np.uint8) if is_sparse(y) else marks
+
+
 def as_targets(y: Any, rows: int) -> Array:
     """A regressor's y, in float64."""
     if y is None:
@@ -95,10 +117,15 @@ def as_weights(sample_weight: Any, rows: int) -> Array | None:
     return np.ascontiguousarray(weights)
 
 
+def require_some_weight(weights: Array | None) -> None:
+    if weights is not None and not np.count_nonzero(weights):
+        raise ValueError("Sample weights must contain at least one non-zero number.")
+
+
 def _require_length(name: str, values: Array, rows: int) -> None:
-    if len(values) != rows:
+    if (length := values.shape[0]) != rows:
         raise ValueError(
-            f"Found inconsistent numbers of samples: X has {rows} rows, {name} has {len(values)}."
+            f"Found inconsistent numbers of samples: X has {rows} rows, {name} has {length}."
         )
 
 
@@ -181,8 +208,7 @@ def class_totals(codes: Array, weights: Array | None, k: int) -> Array:
 
 
 def weigh_classes(names: Array, totals: Array, class_weight: Any) -> Classes:
-    if not np.count_nonzero(totals):
-        raise ValueError("Sample weights must contain at least one non-zero number.")
+    require_some_weight(totals)
     weights = np.ones(len(names))
     if isinstance(class_weight, dict):
         weights = _look_up(names, class_weight)

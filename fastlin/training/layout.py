@@ -10,7 +10,7 @@ from fastlin.data.matrices import Array, Matrix
 from fastlin.data.offsets import as_offset
 from fastlin.data.rows import Rows
 from fastlin.models.base import LEFT_OUT, feature_names_of
-from fastlin.models.linear import LinearModel, score_count
+from fastlin.models.linear import LinearModel, LinearRegressionModel, score_count
 from fastlin.objectives.losses import LOSSES
 from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
@@ -103,16 +103,7 @@ class Layout:
 
     def theta(self, model: LinearModel, columns: int) -> Array:
         """A model's coefficients as a solver's start."""
-        if model.coef.shape != (self.lines, columns):
-            raise ValueError(
-                f"warm_start needs coef_ of shape {(self.lines, columns)}, but it has "
-                f"{model.coef.shape}. Set warm_start=False for data with other features or classes."
-            )
-        theta = np.column_stack(
-            [model.coef, np.where(model.intercept == LEFT_OUT, 0, model.intercept)]
-        )
-        if not np.isfinite(theta).all():
-            raise ValueError("warm_start needs finite coef_ and intercept_.")
+        theta = starting_lines(model, self.lines, columns)
         if self.lines != self.outputs:
             theta = self._as_outputs(theta)
         return np.ascontiguousarray(theta[:, : columns + self.settings.fit_intercept])
@@ -123,3 +114,18 @@ class Layout:
         if self.outputs > 1:
             return lines
         return np.diff(lines, axis=0) / (1 if self.loss.link == "logistic" else 2)
+
+
+def starting_lines(model: LinearModel | LinearRegressionModel, lines: int, columns: int) -> Array:
+    """A model's coefficients beside its intercepts, once they are known to suit a warm start."""
+    coef = np.atleast_2d(model.coef)
+    if coef.shape != (lines, columns):
+        raise ValueError(
+            f"warm_start needs coef_ of shape {(lines, columns)}, but it has {coef.shape}. "
+            "Set warm_start=False for data with other features or classes."
+        )
+    left_out = np.abs(model.intercept) == abs(LEFT_OUT)
+    theta = np.column_stack([coef, np.where(left_out, 0, model.intercept)])
+    if not np.isfinite(theta).all():
+        raise ValueError("warm_start needs finite coef_ and intercept_.")
+    return theta

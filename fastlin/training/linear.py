@@ -1,5 +1,6 @@
 """Trains a linear model."""
 
+from functools import partial
 from typing import Any
 
 from fastlin._native.threads import thread_count, thread_limit
@@ -7,6 +8,7 @@ from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array, Matrix, as_matrix, is_dask
 from fastlin.data.rows import Rows
 from fastlin.models.linear import LinearModel
+from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear import choose, gradient_descent
 from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.training.fit import Fit, run, shortfall
@@ -62,17 +64,22 @@ def train_on(layout: Layout, data: Rows, X: Any, start: LinearModel | None) -> F
     settings = layout.settings
     problem = layout.problem(data, settings.C, settings.l1_ratio)
     first = None if start is None else layout.theta(start, data.shape.columns)
-    tol = settings.tolerance
-
-    def solve(monitor: Monitor) -> tuple[Array, Outcome, str | None]:
-        if settings.gradient_descent:
-            return gradient_descent.solve(problem, first, settings.learning_rate, tol, monitor)
-        return *choose.solve(problem, first, tol, monitor), None
-
+    solve = partial(_solve, problem, settings, first)
     (theta, outcome, warning), history = run(
         settings.budget, data.shape.entries * data.outputs, solve, on_dask=is_dask(X)
     )
     model = layout.model(theta, X)
     model.needs_offset = data.has_offsets
-    warning = warning or shortfall(outcome, tol, GAP, model.feature_names)
+    if warning is None and outcome.stop is not None:
+        warning = shortfall(outcome, settings.tolerance, GAP, model.feature_names)
     return Fit.of(model, outcome, history, warning, layout.classes.weights)
+
+
+def _solve(
+    problem: Problem, settings: LinearSettings, start: Array | None, monitor: Monitor
+) -> tuple[Array, Outcome, str | None]:
+    """θ, how far it has come, and any warning about the learning rate."""
+    tol = settings.tolerance
+    if settings.gradient_descent:
+        return gradient_descent.solve(problem, start, settings.learning_rate, tol, monitor)
+    return *choose.solve(problem, start, tol, monitor), None

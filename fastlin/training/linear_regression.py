@@ -13,7 +13,8 @@ from fastlin.objectives.tube import Tube
 from fastlin.solvers.linear import choose
 from fastlin.solvers.monitor import Monitor, Outcome
 from fastlin.training.fit import Fit, run, shortfall
-from fastlin.training.labels import as_targets, as_weights
+from fastlin.training.labels import as_targets, as_weights, require_some_weight
+from fastlin.training.layout import starting_lines
 from fastlin.training.linear import GAP
 from fastlin.training.linear_settings import (
     HINGE_OF,
@@ -46,8 +47,7 @@ def train_regression_on(
     start: LinearRegressionModel | None = None,
 ) -> Fit[LinearRegressionModel]:
     """As `train_regression`, on input that has been checked."""
-    if weights is not None and not weights.any():
-        raise ValueError("Sample weights must contain at least one non-zero number.")
+    require_some_weight(weights)
     budget, tol, n = settings.budget, settings.tolerance, X.columns
     tube = Tube.of(
         X, targets, weights, float(settings.epsilon), float(settings.C),
@@ -55,7 +55,9 @@ def train_regression_on(
         thread_count(budget.n_jobs), budget.seed,
     )  # fmt: skip
     problem = tube.problem
-    first = None if start is None else tube.standardised(_theta(start, n, problem.intercept))
+    first = None
+    if start is not None:
+        first = tube.standardised(starting_lines(start, 1, n)[:, : n + problem.intercept])
 
     def solve(monitor: Monitor) -> tuple[Array, Outcome]:
         if not tube.is_flat:
@@ -68,15 +70,3 @@ def train_regression_on(
     line = tube.raw(theta)[0]
     model = LinearRegressionModel(line[:n].copy(), np.array([line[n:].sum()]))
     return Fit.of(model, outcome, history, shortfall(outcome, tol, GAP), np.empty(0))
-
-
-def _theta(model: LinearRegressionModel, columns: int, intercept: bool) -> Array:
-    if model.coef.shape != (columns,):
-        raise ValueError(
-            f"warm_start needs coef_ of shape {(columns,)}, but it has {model.coef.shape}. "
-            "Set warm_start=False for data with other features."
-        )
-    theta = np.append(model.coef, model.intercept)[None, : columns + intercept]
-    if not np.isfinite(theta).all():
-        raise ValueError("warm_start needs finite coef_ and intercept_.")
-    return theta

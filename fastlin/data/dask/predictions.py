@@ -75,13 +75,19 @@ def _beside_labels(predict: Predictor, X: Any, y: Any, sample_weight: Any, offse
 def _predict_labelled(
     predict: Predictor, rows: Any, y: Array, weights: Array | None = None, *offset: Array
 ) -> tuple[Array, Array, Array]:
+    y = y[:, 0] if y.shape[1:] == (1,) else y
     return (
         predict(rows, *offset),
-        y.reshape(len(y)),
+        y,
         np.ones(len(y)) if weights is None else weights,
     )
 
 
 def _count_right(block: tuple[Array, Array, Array]) -> Array:
     predicted, y, weights = block
-    return np.array([weights[predicted == y].sum(), weights.sum()])
+    if predicted.shape != y.shape:
+        raise ValueError(
+            f"A block of y has shape {y.shape}, but its predictions {predicted.shape}."
+        )
+    right = (predicted == y).reshape(len(y), -1).all(axis=1)
+    return np.array([weights[right].sum(), weights.sum()])
