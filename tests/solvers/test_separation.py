@@ -76,3 +76,11 @@ def test_a_full_set_of_levels_beside_the_intercept_is_no_separation(store):
     X = store(np.column_stack([X, one_hot(np.sort(np.arange(5000) % 20), 20).toarray(), y * 0 + 3]))
     model = LogisticRegression(C=np.inf).fit(X, y)
     assert Linear(X, y, "logistic", np.inf).error(model) <= model.gap_ + 1e-9 <= 1.001e-6
+
+
+def test_collinear_columns_are_not_blamed():
+    rows = 30_000
+    X, y = base(rows, noise=2)
+    codes = np.where(np.arange(rows) == y.argmax(), 5, (X[:, 0] > 0) + 2 * (np.arange(rows) % 2))
+    codes[codes == 3] += np.arange(rows)[codes == 3] % 3 == 0
+    fit_separable(np.column_stack([X, one_hot(codes, 6).toarray()]), y, "column 9")

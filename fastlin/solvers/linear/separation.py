@@ -37,7 +37,12 @@ def find_separation(
     helps = objective(theta - direction).value > here.value * (1 + 1e-11)
     end = theta + FOR_EVER * (1 if step is None else OUT_OF_SIGHT) * direction
     rounding = 1e-9 + min(objective.problem.centring.rounding(end), 1e-2)
-    return direction if helps and objective(end).value <= here.value * (1 + rounding) else None
+    if not (helps and objective(end).value <= here.value * (1 + rounding)):
+        return None
+    # Among collinear columns, a part of it moves no row at all.
+    everywhere = objective(objective.problem.null_model())
+    idle = _spare_visible_rows(objective, everywhere, direction, monitor)
+    return direction if idle is None else direction - idle
 
 
 def leading_columns(problem: Problem, direction: Array) -> Array:

@@ -34,7 +34,7 @@ def sample_rows(problem: Problem, point: Point, size: float, seed: int) -> Sampl
         size = min(size, costs.largest_sample(problem, costs.Structure.SHARED))
         sample = point.curvature.sample(size, Grouping.POOLED, seed)
         examples, expansions = sample.examples.take(sample.rows), sample.expansions
-        room = min(tuning.SPEED_MEMORY / 4, problem.data.shape.bytes / 8)
+        room = min(tuning.SPEED_MEMORY / 4, problem.data.shape.bytes / 16)
         if not examples.X.sparse and examples.shape.bytes < room:
             examples = replace(examples, X=loops.Matrix(examples.X.copy()))  # it is read often
     assert expansions is not None
