@@ -33,6 +33,12 @@ class Model:
         if "kind" in vars(cls):
             KINDS[cls.kind] = cls
 
+    @property
+    def gives_probabilities(self) -> bool:
+        """Whether `predict_proba` works: the model has a link for it, or was calibrated."""
+        fields = vars(self)
+        return fields.get("link", "none") != "none" or fields.get("calibration") is not None
+
     def save(self, path: str | PathLike[str]) -> None:
         """Writes one .npz file that `fastlin.load` reads. A failure leaves an older one intact."""
         write_model(path, self.kind, vars(self))

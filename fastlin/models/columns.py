@@ -41,3 +41,11 @@ class Columns:
 
         assert self.table is not None
         return features_of(X, self.table).matrix(self.scaling)
+
+    def offset_in(self, X: Any) -> Any:
+        """The column that was the offset in training, if there was one and X is a raw table."""
+        if self.table is None or self.table.offset is None or not self.is_raw(X):
+            return None
+        from fastlin.tables.frames import offset_of
+
+        return offset_of(X, self.table, self.table.offset)

@@ -34,6 +34,10 @@ class Features:
     def suits_dense(self) -> bool:
         return fits_dense(self.shape, self.numbers.size + self.hot.size)
 
+    @property
+    def has_gaps(self) -> bool:
+        return bool(np.isnan(self.numbers).any())
+
     def with_means_of(self, rows: NDArray) -> Self:
         """The same rows, with gaps filled from these alone."""
         means = np.nan_to_num(means_of(self.numbers.T[:, rows].T))
@@ -125,6 +129,24 @@ def read_features(table: Table, names: ColumnNames, layout: TableLayout, rows: N
     if not rows.all():
         numbers, hot = numbers.T[:, rows].T, hot[:, rows]
     return Features(numbers, means, hot, first)
+
+
+def read_complete(
+    table: Table,
+    names: ColumnNames,
+    position: int,
+    rows: NDArray,
+    noun: str,
+    least: float = -np.inf,
+) -> NDArray:
+    """The `rows` (a mask) of a column that must have a number in each."""
+    numbers = table.numbers([position])[:, 0]
+    for row in np.flatnonzero(rows & ~(np.isfinite(numbers) & (numbers >= least)))[:1]:
+        wanted = "a number" if least == -np.inf else f"a number from {least:g} up"
+        fault = f"{table.cell(position, row)[:40]!r} is not {wanted}"
+        fault = "is missing" if np.isnan(numbers[row]) else fault
+        raise ValueError(f"{names.path}, {place(table, names, position, row)}: the {noun} {fault}")
+    return numbers[rows]
 
 
 def means_of(numbers: NDArray) -> NDArray:

@@ -5,11 +5,12 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastlin.data.matrices import is_dask, is_sparse
 from fastlin.extras import import_extra
 from fastlin.tables.doubts import new_categories
-from fastlin.tables.encoding import Features, read_features
+from fastlin.tables.encoding import Features, read_complete, read_features
 from fastlin.tables.layout import TableLayout, column_names
 from fastlin.tables.names import ColumnNames, names_by_position
 from fastlin.tables.table import Column, Heading, Table, index_columns
@@ -37,6 +38,13 @@ class Frame:
         kinds = X.dtypes if hasattr(X, "dtypes") else X.schema.types if hasattr(X, "schema") else []
         prefixes = "category", "Categorical", "Enum", "dictionary"
         return {position for position, kind in enumerate(kinds) if str(kind).startswith(prefixes)}
+
+    def names_in(self, layout: TableLayout) -> ColumnNames:
+        """Its own names, or those of the layout in order if either has none."""
+        by_name = self.heading.names is not None and layout.header
+        return ColumnNames(
+            self.heading, None if by_name else names_by_position(self.heading, layout)
+        )
 
     def read(self, wanted: Iterable[int], as_text: Collection[int], decimal: str = ".") -> Table:
         """The columns that are not `wanted` are never looked at, and come back empty."""
@@ -69,18 +77,22 @@ class Frame:
 
 
 def features_of(X: Any, layout: TableLayout) -> Features:
-    """Reads the columns that the layout needs: by name, or in order if either has no names."""
+    """Reads the columns that the layout needs, and warns of categories that look mistyped."""
     frame = Frame(X)
-    by_name = frame.heading.names is not None and layout.header
-    names = ColumnNames(
-        frame.heading, None if by_name else names_by_position(frame.heading, layout)
-    )
+    names = frame.names_in(layout)
     wanted = names.positions([*layout.means, *layout.categories])
     table = frame.read(wanted, set(wanted[len(layout.means) :]), layout.decimal)
     features = read_features(table, names, layout, np.ones(table.n_rows, bool))
     for doubt in new_categories(table, names, layout):
         warnings.warn(f"In X, {doubt}.", stacklevel=2)
     return features
+
+
+def offset_of(X: Any, layout: TableLayout, name: str) -> NDArray:
+    frame = Frame(X)
+    names = frame.names_in(layout)
+    table = frame.read([position := names.position(name)], (), layout.decimal)
+    return read_complete(table, names, position, np.ones(table.n_rows, bool), "offset")
 
 
 def _as_arrow(column: Any) -> Any:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,6 +87,7 @@ class Table:
         self.n_rows = len(columns[0]) if columns else 0
         if not self.n_rows:
             raise ValueError(f"{heading.path} has no rows of data")
+        self.stored: dict[int, Any] = {}  # Arrow's own columns, if a reader kept any
         self._columns = list(columns)
         self._words: dict[int, Words] = {}
         self._numbers: dict[int, NDArray] = {}

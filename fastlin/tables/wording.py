@@ -15,3 +15,8 @@ def listed(words: Sequence[str], limit: int = 12) -> str:
 def printable(word: str) -> str:
     """Escapes line breaks, and whatever else a terminal would obey."""
     return word if word.isprintable() else repr(word)
+
+
+def escaped(text: str) -> str:
+    """Names from a file cannot break the line, or give orders to the terminal."""
+    return "".join(sign if sign.isprintable() else repr(sign)[1:-1] for sign in text)

@@ -16,8 +16,8 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastlin
+from fastlin import TableEncoder
 from fastlin.cli import main
-from fastlin.estimators.table_encoder import TableEncoder
 
 LIBRARIES = {
     "pandas": lambda frame: frame,

@@ -17,10 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 import fastlin
-from fastlin import SVC, LogisticRegression
+from fastlin import SVC, LogisticRegression, TableEncoder, save
 from fastlin.cli import main
-from fastlin.estimators.saving import save
-from fastlin.estimators.table_encoder import TableEncoder
 from tests.tables.test_encoder import customers
 
 FIXTURES = Path(__file__).parents[1] / "models" / "fixtures"
