@@ -14,7 +14,7 @@ import numpy as np
 
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array, Matrix
-from fastlin.data.statistics import SURVEYED_ROWS, stride_for, survey
+from fastlin.data.statistics import SURVEYED_ROWS, stride_for
 from fastlin.objectives.losses import Loss
 from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
@@ -46,7 +46,6 @@ class Tube:
         counted = targets if weights is None else targets[weights > 0]
         free_intercept = len(penalty.l2) > X.columns and penalty.free[-1]
         centre, unit, is_flat = _locate(counted, epsilon, free_intercept)
-        columns = survey(X, weights)
         scale = C * unit ** (2 if hinge.smooth else 1)
         if weights is not None:  # solvers like weights near 1
             scale, weights = scale * weights.mean(), np.repeat(weights / weights.mean(), 2)
@@ -56,8 +55,7 @@ class Tube:
         doubled, sides = X.take(np.arange(X.rows).repeat(2)), np.tile([1.0, 0.0], X.rows)
         examples = Examples(doubled, sides, 1, threads, weights, None, offsets)
         scaled = Penalty(penalty.l2 * (unit**2 / scale), penalty.l1 * (unit / scale))
-        problem = Problem(examples, hinge, scaled, scale, seed, known_survey=columns)
-        return cls(problem, centre, unit, is_flat)
+        return cls(Problem(examples, hinge, scaled, scale, seed), centre, unit, is_flat)
 
     def raw(self, theta: Array) -> Array:
         """θ for the targets as they are."""

@@ -54,11 +54,14 @@ def _of_class(table: Any, label: Any) -> tuple[Any, str]:
 
 def _label_plainly(ax: "Axes") -> None:
     """0.5, 1, 2 and not powers of ten, as most ratios lie within a decade of 1."""
-    from matplotlib.ticker import LogLocator, NullLocator
+    from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
     low, high = ax.get_xlim()
-    if high / low < 1e3:
-        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high / low > 12 else "all"))
+    if high < 3 * low:
+        ax.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+    elif high < 1e3 * low:
+        steps = (1, 1.5, 2, 3, 5, 7) if high < 30 * low else (1, 2, 5)
+        ax.xaxis.set_major_locator(LogLocator(subs=steps))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_locator(NullLocator())
     ax.xaxis.label.set_parse_math(False)

@@ -87,7 +87,6 @@ def spread_examples(
 
 def _refuse_unsupported(settings: LinearSettings) -> None:
     for unsupported, what in (
-        (settings.l1_ratio and settings.C < np.inf, "An L1 or elastic-net penalty (l1_ratio > 0)"),
         (settings.loss == "hinge", "loss='hinge'"),
         (settings.loss == "squared_hinge" and settings.C == np.inf, "The hard margin (C=inf)"),
         (settings.gradient_descent, "solver='gd'"),

@@ -102,7 +102,6 @@ def test_tasks_use_one_thread():
 @pytest.mark.parametrize(
     ("estimator", "name"),
     [
-        (LogisticRegression(l1_ratio=1), "L1"),
         (LogisticRegression(solver="gd"), "gd"),
         (LinearSVC(loss="hinge"), "hinge"),
         (LogisticRegressionCV(), "Dask"),

@@ -1,4 +1,4 @@
-"""Offsets, penalty weights and coefficient tables on Dask collections."""
+"""Offsets, penalties and coefficient tables on Dask collections."""
 
 import dask.array as da
 import dask.dataframe as dd
@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.base import clone
 
-from fastlin import LogisticRegression
+from fastlin import LinearSVC, LogisticRegression
 from tests.estimators.test_controls import METHODS
-from tests.oracles import Linear, base
+from tests.oracles import Linear, base, scattered
 
 X, Y = base(3000, 3, 3, noise=3)
 OFFSETS = np.random.default_rng(1).normal(1, 2, (3000, 3))
@@ -54,3 +56,21 @@ def test_the_coefficient_table_is_that_of_memory():
     model = LogisticRegression(C=np.inf).fit(rows, Y, weights, OFFSETS)
     spread = model.coef_table(da.from_array(rows, (1000, -1)), Y, weights, OFFSETS, robust=True)
     assert_allclose(spread, model.coef_table(rows, Y, weights, OFFSETS, robust=True), rtol=1e-6)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (LogisticRegression(C=0.01, l1_ratio=1), Y == 1),
+        (LogisticRegression(C=0.01, l1_ratio=0.5), Y),
+        (LinearSVC(C=0.003, penalty="l1"), Y),
+    ],
+)
+def test_l1_reaches_the_optimum_of_memory(model, y, store):
+    rows = np.column_stack([X, scattered(3000, 20, 0.1).toarray()])
+    spread = clone(model).fit(da.from_array(rows, (1000, -1)).map_blocks(store), y)
+    whole = clone(model).set_params(tol=1e-12).fit(rows, y)
+    assert -1e-11 <= 1 - whole.objective_ / spread.objective_ <= spread.gap_ <= 1e-6
+    assert ((spread.coef_ == 0) == (whole.coef_ == 0)).all()
+    assert 0 < np.count_nonzero(spread.coef_) < spread.coef_.size / 2

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy import sparse
+from scipy import optimize, sparse
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning
 
 import fastlin
-from fastlin.estimators.linear_svr import LinearSVR
+from fastlin import LinearSVR
 from tests.estimators.test_scikit_learn import with_checks
 from tests.oracles import Linear, awkward, dense, scattered
 
@@ -79,6 +79,15 @@ def test_large_shapes(loss, shape):
 @both_losses
 def test_penalty_weights(loss):
     check(LinearSVR(loss=loss, C=0.01, penalty_weights=np.array([0, 1, 30, 0.1])), *line())
+
+
+def test_without_a_penalty_it_is_least_absolute_deviations():
+    X, y = line(60)
+    A = np.column_stack([X, np.ones(60), np.eye(60), -np.eye(60)])
+    bounds = [(None, None)] * 5 + [(0, None)] * 120
+    least = optimize.linprog(np.arange(125) >= 5, A_eq=A, b_eq=y, bounds=bounds).fun
+    svr = LinearSVR(penalty_weights=np.zeros(4), tol=1e-8).fit(X, y)
+    assert svr.objective_ == pytest.approx(least, rel=1e-7)
 
 
 @both_losses
