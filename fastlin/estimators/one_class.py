@@ -22,7 +22,7 @@ class OneClassSVM(OutlierMixin, KernelEstimator):
         this share are support vectors.
     tol : float, default=1e-3
         The bound on the violation of optimality, as in LIBSVM. If the scores cannot reach 1, it is
-        multiplied by their scale.
+        multiplied by their scale; if they are huge, 1e-13 of their scale will do.
     kernel, degree, gamma, coef0, cache_size, max_iter, max_time, n_jobs, verbose, shrinking
         As in SVC.
     random_state : int, default=None

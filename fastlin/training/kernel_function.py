@@ -8,12 +8,13 @@ from fastlin._native import loops
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array
 from fastlin.solvers.kernel import formulations
-from fastlin.solvers.kernel.dual import DualProblem, tolerance
+from fastlin.solvers.kernel.dual import DualProblem
 from fastlin.solvers.kernel.solver import DualSolver
-from fastlin.solvers.monitor import Monitor, Outcome
+from fastlin.solvers.monitor import Monitor, Outcome, Stop
 from fastlin.training.kernel_settings import KernelSettings
 
 FINEST_TARGET = 1e-9  # of the targets' spread: the least violation that the default tol asks for
+FINEST_SUM = 1e-13  # of a one-class SVM's scores: where they are huge, this will do for tol
 OUTLYING = 10  # times the median distance from the median: the most that counts as their spread
 
 
@@ -45,15 +46,22 @@ class OneFunction:
         else:
             assert settings.nu is not None
             self.problem = formulations.one_class(rows, weights[rows], settings.nu)
-            self.tol = formulations.tolerance_at_start(self.problem, kernels, settings.tol)
+            self.tol = settings.tol * min(formulations.scale_of_sums(self.problem, kernels), 1.0)
 
     def solve(self, monitor: Monitor) -> Outcome:
         """The outcome is in the problem's unit."""
-        cache_bytes, is_nu = self.settings.cache_bytes(self.threads), self.settings.nu is not None
+        cache_bytes = self.settings.cache_bytes(self.threads)
+        is_one_class = self.settings.task == "novelty detection"
         self.solver = DualSolver(
-            self.kernels, self.problem, cache_bytes, self.threads, guides_start=is_nu
+            self.kernels, self.problem, cache_bytes, self.threads, guides_start=is_one_class
         )
-        return self.solver.solve(self.tol, monitor)
+        outcome = self.solver.solve(self.tol, monitor)
+        if is_one_class and outcome.stop is Stop.PRECISION:
+            scale = formulations.scale_of_sums(self.problem, self.kernels)
+            if outcome.gap <= FINEST_SUM * max(scale, np.abs(self.solver.point.gradient).max()):
+                self.tol = 2 * outcome.gap
+                return replace(outcome, stop=None)
+        return outcome
 
     def in_own_units(self, outcome: Outcome, history: Array) -> Outcome:
         """Converts the history in place."""
@@ -85,7 +93,8 @@ class OneFunction:
         spread = min(targets.std(), OUTLYING * distances[middle] or np.inf)
         if spread:  # a power of two, which changes no digit
             self.unit = 2.0 ** round(np.log2(spread))
-        self.tol = tolerance(settings.tol, float(spread), FINEST_TARGET) / self.unit
+        tol, spread = settings.tol, float(spread) or 1.0
+        self.tol = max(tol * min(spread, 1.0), min(tol, FINEST_TARGET) * spread) / self.unit
         targets, costs = targets / self.unit, settings.C / self.unit * weights
         if settings.nu is None:
             return formulations.epsilon_svr(self.rows, targets, costs, settings.epsilon / self.unit)

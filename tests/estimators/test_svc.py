@@ -17,6 +17,7 @@ from sklearn.preprocessing import MinMaxScaler
 import fastlin
 from fastlin import SVC, LinearSVC, load, svm_smo
 from fastlin.data.kernels import Kernel
+from fastlin.training import kernel_settings
 from tests.oracles import base, dense, dual_state, kernel_matrix, scattered
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*probability.*:FutureWarning")
@@ -360,3 +361,31 @@ def test_assigning_coef_changes_predictions():
     svc = SVC(kernel="linear").fit(X, y)
     svc.coef_, svc.intercept_ = [[1, 0, 0, 0]], [0]
     assert_array_equal(svc.decision_function(X), X[:, 0])
+
+
+@pytest.mark.parametrize("batch_rows", [0, 300])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_linear_pair_without_weights_gets_a_flat_sigmoid(batch_rows, seed, monkeypatch):
+    """A few rows in the midst of the others: w is zero, and the scores are the solver's noise."""
+    monkeypatch.setattr("fastlin.solvers.tuning.kernel.LINEAR_BATCH_ROWS", batch_rows)
+    X = np.random.default_rng(seed).normal(size=(300, 3))
+    y = np.arange(300) % 15 == 0
+    svc = SVC(kernel="linear", probability=True).fit(X, y)
+    assert np.abs(svc.coef_).max() < 1e-2
+    assert svc.model_.calibration[0, 0] < 10
+    assert_allclose(svc.predict_proba(100 * X)[:, 1], y.mean(), atol=0.02)
+
+
+def test_the_small_scores_of_a_small_c_are_still_calibrated():
+    X, y = np.random.default_rng(0).normal(size=(200, 3)), np.arange(200) % 2
+    X[:, 0] += 4 * y
+    svc = SVC(kernel="linear", C=1e-7, probability=True).fit(X, y)
+    assert svc.predict_proba(X)[np.arange(200), y].mean() > 0.8
+
+
+def test_the_automatic_cache_follows_the_share_of_the_cores(monkeypatch):
+    monkeypatch.setattr(kernel_settings, "memory_limit", lambda: 8e9)
+    monkeypatch.setattr(kernel_settings, "core_count", lambda: 4)
+    automatic, given = SVC()._fit_settings(), SVC(cache_size=10)._fit_settings()
+    assert (automatic.cache_bytes(4), automatic.cache_bytes(1)) == (2e9, 5e8)
+    assert given.cache_bytes(4) == given.cache_bytes(1) == 10 * 2**20

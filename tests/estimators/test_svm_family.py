@@ -11,9 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import fastlin
-from fastlin.estimators.one_class import OneClassSVM
-from fastlin.estimators.svc import SVC, NuSVC
-from fastlin.estimators.svr import SVR, NuSVR
+from fastlin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from fastlin.solvers.kernel.solver import DualSolver
 from tests.oracles import kernel_matrix
 

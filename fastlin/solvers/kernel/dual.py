@@ -20,12 +20,6 @@ from fastlin._native import loops
 from fastlin.data.matrices import Array
 
 
-def tolerance(tol: float, scale: float, finest: float) -> float:
-    """`tol` is LIBSVM's, which takes the gradient to be about 1. For a gradient of another `scale`
-    it is tightened in proportion, or kept from asking for more than that share of the scale."""
-    return max(tol * min(scale, 1.0), min(tol, finest) * scale) or tol
-
-
 @dataclass(frozen=True)
 class DualProblem:
     """Every array has one entry for each variable."""

@@ -10,9 +10,7 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array
-from fastlin.solvers.kernel.dual import DualProblem, Iterate, tolerance
-
-FINEST_SUM = 1e-14  # of a sum of kernel values: what float64 can surely resolve
+from fastlin.solvers.kernel.dual import DualProblem, Iterate
 
 
 @dataclass(frozen=True)
@@ -103,12 +101,10 @@ def inclusive_bias(point: Iterate, tol: float) -> float:
     return float(highest + lowest + tol) / 2
 
 
-def tolerance_at_start(
-    problem: DualProblem, matrix: KernelMatrix, tol: float, finest: float = FINEST_SUM
-) -> float:
-    """For ν-SVC and the one-class SVM, whose gradient has the scale of the kernel times Σ|β|."""
-    scale = float(np.abs(problem.start).sum()) * matrix.largest_value
-    return tolerance(tol, scale, finest) if scale < np.inf else tol
+def scale_of_sums(problem: DualProblem, matrix: KernelMatrix) -> float:
+    """For ν-SVC and the one-class SVM: about the most that a gradient can be. If that is below 1,
+    LIBSVM's tol must shrink with it."""
+    return float(np.abs(problem.start).sum()) * matrix.largest_value or 1.0
 
 
 def filled(bounds: Array, total: float, order: Array | slice = slice(None)) -> Array:

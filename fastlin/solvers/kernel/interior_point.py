@@ -10,7 +10,7 @@ group, t their sums, and λ and μ the multipliers of the lower and upper bounds
 Steps are those of Mehrotra 1992, "On the implementation of a primal-dual interior point method".
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -57,7 +57,7 @@ class InteriorPoint:
         self.is_bound = np.zeros(self.distances.shape, bool)
 
     def solve(self, tol: float, monitor: Monitor) -> Outcome:
-        last, best = monitor.iterations + MOST_ITERATIONS, None
+        last, least, best = monitor.iterations + MOST_ITERATIONS, np.inf, None
         while not (stop := monitor.halt()) and monitor.iterations < last and self._step():
             monitor.iterations += 1
             beta, w = self._beta(), self.theta[: self.rank]
@@ -65,21 +65,29 @@ class InteriorPoint:
             monitor.record(float(self.problem.linear @ beta - w @ w / 2), gap)
             if gap > GAP_SHARE * tol:
                 continue
-            beta = self._rounded()
-            if self._use(beta) <= tol or self._use(self._polished()) <= tol:
-                return self._outcome(tol, monitor, stop)
-            found = self.point.violation(), self.point.beta.copy(), self.weights
-            # Large columns magnify even β's last digit, but not w's.
-            apart = w - self.Z.T @ self.problem.by_row(beta)
-            is_tied = apart @ apart / 2 <= GAP_SHARE * tol * np.abs(beta).sum()
-            if is_tied and self.basis is not None and self._use(beta, self.basis(w)) < found[0]:
-                found = self.point.violation(), beta, self.weights
-            if best is None or found[0] < best[0]:
-                best = found
-            if best[0] <= tol or gap < SPENT * tol:
+            for beta, weights in self._candidates(tol):
+                violation = self._use(beta, weights)
+                if violation <= tol and weights is None:
+                    return self._outcome(tol, monitor, stop)
+                if violation < least and not least <= tol:
+                    least, best = violation, (beta, self.weights)
+            if least <= tol or gap < SPENT * tol:
                 last = min(last, monitor.iterations + SPARE_ITERATIONS)
-        self._use(*best[1:] if best else (self._rounded(),))
+        self._use(*best or (self._rounded(),))
         return self._outcome(tol, monitor, stop)
+
+    def _candidates(self, tol: float) -> Iterator[tuple[Array, Array | None]]:
+        """Feasible β; first with their own weights, and then with the method's w if it is near.
+        Large columns magnify even β's last digit, but not w's."""
+        rounded, w = self._rounded(), self.theta[: self.rank]
+        yield rounded, None
+        polished = self._polished(rounded)
+        yield polished, None
+        # Where every variable is free at the optimum, none may be rounded.
+        for beta in polished, rounded, _with_sums(self.problem, self._beta()):
+            apart = w - self.Z.T @ self.problem.by_row(beta)
+            if self.basis and apart @ apart / 2 <= GAP_SHARE * tol * np.abs(beta).sum():
+                yield beta, self.basis(w)
 
     def _outcome(self, tol: float, monitor: Monitor, stop: Stop | None) -> Outcome:
         w, violation = self.weights, self.point.violation()
@@ -108,9 +116,9 @@ class InteriorPoint:
             problem, np.select(is_bound, [problem.lower, problem.upper], self._beta())
         )
 
-    def _polished(self) -> Array:
-        """The point's β, with its free variables solved for exactly, if they are few enough."""
-        problem, beta = self.problem, self.point.beta.copy()
+    def _polished(self, beta: Array) -> Array:
+        """With its free variables solved for exactly, if they are few enough."""
+        problem, beta = self.problem, beta.copy()
         free = np.flatnonzero((problem.lower < beta) & (beta < problem.upper))
         if not 0 < len(free) <= 2 * len(self.theta):
             return beta
@@ -118,6 +126,7 @@ class InteriorPoint:
         size = K.diagonal().max() or 1.0
         system = np.block([[K / size, members.T], [members, np.zeros((len(members),) * 2)]])
         system += np.diag(np.append(np.ones(len(free)), -np.ones(len(members)))) * RIDGE
+        self._use(beta)
         slopes = self.point.reduced_gradient()[free] / size
         beta[free] += np.linalg.solve(system, np.append(slopes, np.zeros(len(members))))[
             : len(free)

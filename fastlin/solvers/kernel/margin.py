@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array
-from fastlin.solvers.kernel.formulations import CSvc, nu_svc, tolerance_at_start
+from fastlin.solvers.kernel.formulations import CSvc, nu_svc, scale_of_sums
 from fastlin.solvers.kernel.solver import DualSolver
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 
@@ -32,7 +32,7 @@ class NuSvc:
     def solve(self, tol: float, monitor: Monitor, cache_bytes: float, threads: int) -> Outcome:
         """The outcome is in the units of the ν problem."""
         matrix, problem = self.matrix, self.problem
-        goal = tolerance_at_start(problem, matrix, tol, finest=0.0)
+        goal = tol * min(scale_of_sums(problem, matrix), 1.0)
         finest = FINEST * goal
         while True:
             is_first = problem is self.problem

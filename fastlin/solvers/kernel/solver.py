@@ -113,13 +113,12 @@ class DualSolver:
         sample = thinned(problem)
         solver = DualSolver(matrix, sample, self.cache_bytes, self.threads, guides_start=True)
         solver.solve(tuning.START_LOOSENESS * tol, monitor.branch(tuning.START_ITERATIONS))
-        beta = sample.by_row(solver.point.beta)
-        used, single = np.flatnonzero(beta), matrix.rounding[True] < tuning.START_ROUNDING
-        rows = problem.rows[: problem.distinct]
+        beta, single = solver.point.beta, matrix.rounding[True] < tuning.START_ROUNDING
+        used = np.flatnonzero(beta)
         sums = matrix.sums(
-            sample.rows[used], beta[used], rows, single, self.threads, monitor.out_of_time
+            sample.rows[used], beta[used], problem.rows, single, self.threads, monitor.out_of_time
         )
-        return following(problem, problem.linear - problem.by_variable(sums))
+        return following(problem, problem.linear - sums)
 
     def _solve_linear_svc(self, tol: float, monitor: Monitor) -> Outcome:
         tries_smo = self._suits_smo() if self.smo_first is None else self.smo_first

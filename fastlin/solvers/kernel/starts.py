@@ -1,10 +1,9 @@
-"""A start for the ν models and the one-class SVM, from the solution on a sample of the rows.
+"""A start for ν-SVC and the one-class SVM, from the solution on a sample of the rows.
 
 Their sums force a share of the variables to the bound at once, at the cost of a kernel row each;
 and each wrong choice costs another to undo. The sample tells which rows are likely to stay there.
+ν-SVR does as well with its largest and smallest targets.
 """
-
-from dataclasses import replace
 
 import numpy as np
 
@@ -16,16 +15,15 @@ from fastlin.solvers.tuning import kernel as tuning
 
 def thinned(problem: DualProblem) -> DualProblem:
     """On some of each group's rows, with bounds so much wider that the sums can stay."""
-    chosen = np.arange(problem.distinct) % tuning.START_STEP == 0
-    chosen[[group.start % problem.distinct for group in problem.groups]] = True
-    places = np.flatnonzero(problem.by_variable(chosen))
+    every = np.arange(len(problem.rows))
+    places = np.concatenate([every[group][:: tuning.START_STEP] for group in problem.groups])
     sample = problem.part(places, np.zeros(len(places)))
     for group, own in zip(problem.groups, sample.groups, strict=True):
         widening = _bounds(problem)[group].sum() / _bounds(sample)[own].sum()
         sample.lower[own] *= widening
         sample.upper[own] *= widening
-        sample.start[own] = problem.start[group].sum() / len(sample.start[own])
-    return replace(sample, start=following(sample, sample.linear))
+        sample.start[own] = filled(_bounds(sample)[own], problem.start[group].sum())
+    return sample
 
 
 def following(problem: DualProblem, gradient: Array) -> Array:

@@ -88,14 +88,14 @@ SHORT_TRY_SCALE = 1e4
 SHORT_TRY_RANK = 300
 INTERIOR_POINT_RANK = 3000
 
-# The start of the ν models and the one-class SVM
+# The start of ν-SVC and the one-class SVM
 
 # It is guided by every so many-th row: scoring all rows then costs that fraction of the start.
 START_STEP = 8
 # Only the order of the scores matters, so the sample is solved to this many times tol, in at most
 # this many iterations, and scored in float32 up to this rounding error.
 START_LOOSENESS = 10
-START_ITERATIONS = 30
+START_ITERATIONS = 50
 START_ROUNDING = 1e-2
 
 # Small pairs of classes, in a batch
