@@ -88,15 +88,19 @@ def svm_dual(
     """D(α) = Σ αᵢ − ½ Σ αᵢαⱼyᵢyⱼ K(xᵢ, xⱼ), in float64."""
     matrix, signs = _read(X, y, KernelSettings(kernel, 1.0, gamma, degree, coef0))
     alpha = finite(alpha, "alpha", signs.shape)
-    beta = alpha * signs
-    if kernel == "linear":
+    return float(alpha.sum() - half_squared_norm(matrix, alpha * signs))
+
+
+def half_squared_norm(matrix: KernelMatrix, beta: Array) -> float:
+    """½ βᵀKβ."""
+    if matrix.kind == loops.KernelKind.LINEAR:
         w = loops.weighted_sum(matrix.X, beta, np.zeros(matrix.X.columns), thread_count())
-        return float(alpha.sum() - np.square(w).sum() / 2)
-    support = np.flatnonzero(alpha)
+        return float(np.square(w).sum() / 2)
+    support = np.flatnonzero(beta)
     sums = matrix.sums(support, beta[support], support, False, thread_count())
     if not np.isfinite(sums).all():
         raise ValueError("Kernel values overflow. Rescale X, or lower gamma or degree.")
-    return float(alpha.sum() - (beta[support] * sums).sum() / 2)
+    return float((beta[support] * sums).sum() / 2)
 
 
 def svm_lagrangian(X: Any, y: Any, w: Any, b: float, alpha: Any) -> float:
@@ -111,8 +115,12 @@ def svm_lagrangian(X: Any, y: Any, w: Any, b: float, alpha: Any) -> float:
     return float(np.square(w).sum() / 2 - (alpha * (signs * values - 1)).sum())
 
 
-def _read(X: Any, y: Any, settings: KernelSettings) -> tuple[KernelMatrix, Array]:
+def read_kernel(X: Any, settings: KernelSettings) -> KernelMatrix:
     matrix = read_features(X, settings)[1]
     require_memory(100.0 * matrix.columns, f"An SVM on {matrix.columns:,} features")
-    signs = np.where(positives(y, matrix.rows, -1), 1.0, -1.0)
-    return kernel_matrix(matrix, settings, thread_count()), signs
+    return kernel_matrix(matrix, settings, thread_count())
+
+
+def _read(X: Any, y: Any, settings: KernelSettings) -> tuple[KernelMatrix, Array]:
+    matrix = read_kernel(X, settings)
+    return matrix, np.where(positives(y, matrix.X.rows, -1), 1.0, -1.0)
