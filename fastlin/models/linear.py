@@ -70,13 +70,16 @@ class LinearModel(Model):
 
     @within_n_jobs
     def _apply(self, X: Any, link: loops.Link, offset: Any) -> Array:
-        matrix = self._checked(X, link, offset)
+        matrix, offset = self._checked(X, link, offset)
         if offset is not None:
             return self._with_offset(matrix, link, offset)
         single = matrix.single and not matrix.sparse
         return apply_weights(matrix, self.coef, self.intercept, link, self.n_jobs, single)
 
-    def _checked(self, X: Any, link: loops.Link, offset: Any) -> Matrix:
+    def _checked(self, X: Any, link: loops.Link, offset: Any) -> tuple[Matrix, Any]:
+        """X as numbers, and the offset, which a raw table may bring along."""
+        if offset is None and self.columns is not None:
+            offset = self.columns.offset_in(X)
         if link != loops.Link.SCORES and self.link == "none":
             raise ValueError("A linear SVM has no probabilities. Use decision_function.")
         if offset is None and self.needs_offset:
@@ -84,7 +87,7 @@ class LinearModel(Model):
                 "The model was fitted with an offset, so it needs one to predict. Pass offset=..., "
                 "or offset=0 for the scores without it."
             )
-        return self._matrix(X, self.coef.shape[1])
+        return self._matrix(X, self.coef.shape[1]), offset
 
     def _with_offset(self, X: Matrix, link: loops.Link, offset: Any) -> Array:
         scores = apply_weights(X, self.coef, self.intercept, loops.Link.SCORES, self.n_jobs, False)

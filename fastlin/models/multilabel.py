@@ -39,7 +39,7 @@ class MultilabelModel(LinearModel):
         """Zeros and ones."""
         if is_dask(X):
             return replace(self, sparse_labels=False)._lazily("predict", X, offset)
-        matrix, labels = self._checked(X, loops.Link.SCORES, offset), len(self.coef)
+        (matrix, offset), labels = self._checked(X, loops.Link.SCORES, offset), len(self.coef)
         offsets = None if offset is None else as_offset(offset, matrix.rows, labels)
         step = HELD_SCORES // matrix.rows + 1
         groups = (slice(first, first + step) for first in range(0, labels, step))
@@ -52,7 +52,7 @@ class MultilabelModel(LinearModel):
 
     @within_n_jobs
     def _apply(self, X: Any, link: loops.Link, offset: Any) -> Array:
-        matrix = self._checked(X, link, offset)
+        matrix, offset = self._checked(X, link, offset)
         offsets = None if offset is None else as_offset(offset, matrix.rows, len(self.coef))
         scores = self._scores(matrix, slice(None), offsets)
         if link == loops.Link.PROBABILITIES:

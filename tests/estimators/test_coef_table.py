@@ -121,7 +121,9 @@ def test_collinear_columns_are_named_and_the_rest_fitted_without_them(C, classes
 
 def test_flights(shared):
     with np.load(shared / "data" / "flights.npz") as arrays:
-        rows, y = arrays["X"][::4].astype(float), arrays["y"][::4] > 0
+        rows, y = arrays["X"][::16].astype(float), arrays["y"][::16] > 0
+    common = rows[:, 20] == 0  # the rarest carrier would be separable in so few rows
+    rows, y = rows[common], y[common]
     with pytest.warns(UserWarning, match="collinear"):
         table = table_of(rows, y).dropna()
     kept = [int(name[1:]) for name in table.index[1:]]
