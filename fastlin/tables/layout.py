@@ -31,6 +31,9 @@ class TableLayout:
         ]
         return [*self.means, *one_hot]
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
+
     @cached_property
     def vocabularies(self) -> dict[str, "Vocabulary"]:
         from fastlin.tables.words import Vocabulary  # models of plain arrays do without it
