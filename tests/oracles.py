@@ -80,6 +80,7 @@ class Linear:
     l1_ratio: float = 0.0
     offsets: object = 0.0  # rows × outputs
     strengths: object = 1.0  # of each feature's penalty
+    bounds: object = None  # 2 × variables, with room between them
 
     def __post_init__(self):
         (m, n), k = self.X.shape, self.y.max() + 1
@@ -157,6 +158,16 @@ class Linear:
             size, slope, bend = barrier_abs(self.l1 * theta, mu)
             value, gradient = value + size.sum(), gradient + self.l1 * slope
             diagonal = diagonal + self.l1**2 * bend
+        for side, bound in (
+            zip((1, -1), self.bounds, strict=True) if mu and self.bounds is not None else ()
+        ):
+            walls = np.intersect1d(np.flatnonzero(np.isfinite(bound)), self.used)
+            room = side * (theta[:, walls] - bound[walls])
+            if room.min(initial=1) <= 0:
+                return np.inf, gradient, local, diagonal
+            value += mu * np.log1p(1 / room).sum()  # which, unlike −log, fades far from the wall
+            gradient[:, walls] -= side * mu / (room * (1 + room))
+            diagonal[:, walls] += mu * (1 + 2 * room) / (room * (1 + room)) ** 2
         return value, gradient, local, diagonal
 
     @cached_property
@@ -168,6 +179,10 @@ class Linear:
     def solution(self):
         theta = np.zeros((self.Y.shape[1], self.A.shape[1]))
         kinks = self.Y.size * (self.loss == "hinge") + theta.size * (self.l1_ratio > 0)
+        if self.bounds is not None:
+            kinks, inset = kinks + theta.size, np.zeros(theta.shape[1])
+            inset[self.used] = np.minimum(np.diff(self.bounds, axis=0)[0] / 2, 1e-4)[self.used]
+            theta = np.clip(theta, self.bounds[0] + inset, self.bounds[1] - inset)
         if not kinks:
             return self._minimise(theta, 0.0)
         mu = self.value(theta) / kinks

@@ -60,12 +60,15 @@ class Objective:
         self.single = False
         return self(point.theta) if point.single else point
 
+    def at_null(self) -> Point:
+        return self(self.problem.centring.centred(self.problem.null_model()))
+
     @cached_property
     def null_value(self) -> float:
-        """Of the model with no weights. Without offsets, one row can stand for each class."""
+        """Of the model with no weights. Usually one row can stand for each class."""
         problem, data = self.problem, self.problem.data
-        if data.has_offsets:
-            return self(problem.null_model()).value
+        if data.has_offsets or problem.penalty.bounds is not None:
+            return self.at_null().value
         totals = data.class_totals
         classes = np.arange(len(totals), dtype=float)
         losses = loops.RowLosses(

@@ -1,4 +1,4 @@
-"""The elastic net, with strengths of its own for each variable.
+"""The elastic net, with strengths and bounds of its own for each variable.
 
 Its value, proximal map and conjugate are compiled, in _native/loops/linear/penalties.pxi.
 """
@@ -19,6 +19,7 @@ class Penalty:
 
     l2: Array
     l1: Array
+    bounds: Array | None = None  # 2 × variables: outside them, R is infinite
 
     @classmethod
     def elastic_net(
@@ -48,26 +49,47 @@ class Penalty:
     def has_l1(self) -> bool:
         return bool(np.count_nonzero(self.l1))
 
+    @property
+    def has_kinks(self) -> bool:
+        """Whether it is not smooth."""
+        return self.has_l1 or self.bounds is not None
+
     @cached_property
     def free(self) -> Array:
-        """Which variables have no penalty."""
+        """Which variables have no penalty, whatever their bounds."""
         return (self.l2 == 0) & (self.l1 == 0) if self.has_l1 else self.l2 == 0
 
     def take(self, variables: Array | slice) -> "Penalty":
-        return Penalty(self.l2[variables], self.l1[variables])
+        bounds = None if self.bounds is None else self.bounds[:, variables]
+        return Penalty(self.l2[variables], self.l1[variables], bounds)
+
+    def scaled(self, factors: Array | float) -> "Penalty":
+        return Penalty(factors * self.l2, factors * self.l1, self.bounds)
+
+    def project(self, theta: Array) -> Array:
+        """The nearest point within the bounds."""
+        return theta if self.bounds is None else np.clip(theta, *self.bounds)
+
+    def move(self, theta: Array, step: Array) -> Array:
+        """θ + step, within the bounds, and exactly on those that the step was to reach."""
+        return theta + step if self.bounds is None else loops.take_step(theta, step, self.bounds)
+
+    def one_sided_slopes(self, theta: Array) -> tuple[Array, Array]:
+        """Of all but the L2 term, to the left and to the right of θ. They differ at a kink."""
+        left, right = np.where(theta > 0, self.l1, -self.l1), np.where(theta < 0, -self.l1, self.l1)
+        if self.bounds is not None:
+            left[theta == self.bounds[0]], right[theta == self.bounds[1]] = -np.inf, np.inf
+        return left, right
 
     def __call__(self, theta: Array) -> float:
         return loops.penalty_value(theta, self.l2, self.l1)
-
-    def l1_term(self, theta: Array) -> float:
-        return float(np.abs(theta).sum(axis=0) @ self.l1) if self.has_l1 else 0.0
 
     def fenchel_gap(self, theta: Array, gradient: Array, rounding: Array) -> tuple[float, float]:
         """The largest t ≤ 1 for which R*(−t gradient) is finite, and R(θ) + R*(−t g) + t θ·g.
 
         The gradient of variable j counts as known to within rounding[j].
         """
-        return loops.penalty_gap(theta, gradient, self.l2, self.l1, rounding)
+        return loops.penalty_gap(theta, gradient, self.l2, self.l1, self.bounds, rounding)
 
     def best_shift(self, theta: Array) -> Array:
         """For each variable, the t that minimises R(θ − t), with the same t for all k outputs.
@@ -83,4 +105,8 @@ class Penalty:
         if k % 2 == 0:  # without an L2 term, all between the middle two weights is as good: stay
             around[k // 2, l2 == 0] = 0
         shift[kinked] = np.median(np.concatenate([theta[:, kinked], around]), axis=0)
-        return shift
+        if self.bounds is None:
+            return shift
+        return np.clip(
+            shift, theta.max(axis=0) - self.bounds[1], theta.min(axis=0) - self.bounds[0]
+        )

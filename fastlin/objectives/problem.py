@@ -80,7 +80,8 @@ class Problem(Generic[Data]):
         return np.zeros(self.data.outputs)
 
     def null_model(self) -> Array:
+        """No weights, or the least that the bounds allow."""
         theta = np.zeros(self.theta_shape)
         if self.intercept:
             theta[:, -1] = self.null_intercepts
-        return theta
+        return self.penalty.project(theta)

@@ -1,4 +1,4 @@
-"""What a problem can state beyond the estimators: offsets, penalties by variable, row subsets."""
+"""What a problem can state beyond the estimators: offsets, penalties, bounds, row subsets."""
 
 from types import SimpleNamespace
 
@@ -13,7 +13,7 @@ from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear import choose
 from fastlin.solvers.monitor import Monitor
-from tests.oracles import Linear, base, scattered
+from tests.oracles import Linear, awkward, base, scattered
 
 KINDS = [
     ("logistic", 2, 0.0),
@@ -26,7 +26,7 @@ KINDS = [
 
 
 def check(oracle, examples):
-    penalty = Penalty(oracle.l2 / oracle.C, oracle.l1 / oracle.C)
+    penalty = Penalty(oracle.l2 / oracle.C, oracle.l1 / oracle.C, oracle.bounds)
     problem = Problem(examples, LOSSES[oracle.loss], penalty, oracle.C)
     with Monitor() as monitor, np.errstate(all="ignore"):
         theta, outcome = choose.solve(problem, None, 1e-6, monitor)
@@ -34,6 +34,7 @@ def check(oracle, examples):
     assert outcome.stop is None
     assert outcome.objective == pytest.approx(oracle.objective(model), rel=1e-9)
     assert -1e-8 <= oracle.error(model) <= outcome.gap + 1e-12
+    return theta
 
 
 def examples_of(X, y, **known):
@@ -79,3 +80,45 @@ def test_a_subset_of_the_rows(loss, classes, l1_ratio, store):
 def test_a_subset_refuses_rows_that_are_not_there():
     with pytest.raises(IndexError, match="no row 3"):
         as_matrix(np.ones((5, 2))).take([0, 1, 2]).take([3])
+
+
+def random_bounds(rng, X):
+    """Signs, boxes around zero or beside it, and none, at the scale of each column."""
+    choices = [
+        [0, np.inf],
+        [-np.inf, 0],
+        [-0.1, 0.2],
+        [0.05, 0.3],
+        [-np.inf, -0.1],
+        [-np.inf, np.inf],
+    ]
+    bounds = np.array(choices)[rng.integers(6, size=X.shape[1])].T
+    sizes = np.abs(X).max(axis=0)
+    sizes = (sizes.toarray() if sparse.issparse(X) else sizes).ravel().astype(float)
+    return np.column_stack([bounds * 3 / np.where(sizes > 0, sizes, 1), [-np.inf, np.inf]])
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_bounds(seed, request):
+    if seed % 2:
+        request.getfixturevalue("adaptive")
+    rng = np.random.default_rng(seed)
+    X, y, weights, C = awkward(seed) if seed % 10 > 1 else (*data(True, 2 + seed % 3), None, 3.0)
+    loss, bounds = "logistic" if y.max() == 1 else "softmax", random_bounds(rng, X)
+    oracle = Linear(X, y, loss, C, weights, l1_ratio=rng.choice([0, 0, 0.5, 1]), bounds=bounds)
+    theta = check(oracle, examples_of(X, y, weights=None if weights is None else 1.0 * weights))
+    assert ((bounds[0] <= theta) & (theta <= bounds[1])).all()
+
+
+@pytest.mark.parametrize("upper", [3.0, np.inf])
+def test_a_bound_can_keep_a_separating_column_finite(upper):
+    X, y = base(noise=3)
+    X = np.column_stack([X, y * (np.arange(200) < 20)])
+    bounds = np.array([[0.0] * 5 + [-np.inf], [upper] * 5 + [np.inf]])
+    problem = Problem(examples_of(X, y), LOSSES["logistic"], Penalty(*np.zeros((2, 6)), bounds))
+    with Monitor() as monitor, np.errstate(all="ignore"):
+        theta, outcome = choose.solve(problem, None, 1e-6, monitor)
+    if upper < np.inf:
+        assert (outcome.stop, theta[0, 4]) == (None, upper)
+    else:
+        assert outcome.separating.tolist() == [4]

@@ -19,9 +19,10 @@ class RowLosses:
     def at(self, scores: _Array) -> tuple[float, _Array]: ...
     def fenchel_gap(self, scores: _Array, slopes: _Array) -> float: ...
 
+def take_step(theta: _Array, step: _Array, bounds: _Array) -> _Array: ...
 def penalty_value(theta: _Array, l2: _Array, l1: _Array) -> float: ...
 def penalty_gap(
-    theta: _Array, gradient: _Array, l2: _Array, l1: _Array, rounding: _Array
+    theta: _Array, gradient: _Array, l2: _Array, l1: _Array, bounds: _Array | None, rounding: _Array
 ) -> tuple[float, float]: ...
 
 class Pass:
@@ -124,7 +125,9 @@ class HingeRows:
     ) -> tuple[_Array, _Array, float, float, float, float]: ...
 
 def symmetric(upper: _Array) -> _Array: ...
-def solve_lasso(H: _Array, slopes: _Array, x: _Array, l1: _Array, work: float) -> bool: ...
+def solve_lasso(
+    H: _Array, slopes: _Array, x: _Array, l1: _Array, bounds: _Array | None, work: float
+) -> bool: ...
 
 class SmallDesign:
     far_means: _Array
@@ -145,6 +148,7 @@ class SmallBatch:
         rows: RowLosses,
         l2: _Array,
         l1: _Array,
+        bounds: _Array | None,
         theta: _Array,
         patience: float,
     ) -> None: ...
@@ -178,6 +182,7 @@ class ColumnSweeps:
         x: _Array,
         l1: _Array,
         l2: _Array,
+        bounds: _Array | None,
         radius: float,
         seed: int,
     ) -> None: ...

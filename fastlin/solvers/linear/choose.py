@@ -9,7 +9,6 @@ import numpy as np
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
 from fastlin.objectives.objective import Objective
-from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear.driver import Driver, MakeSolver, Rationed
 from fastlin.solvers.linear.dual_descent import dual_descent
@@ -50,7 +49,7 @@ def solve(
 
 def solvers_for(problem: Problem) -> list[MakeSolver]:
     """Each takes over if the one before gives up."""
-    if problem.penalty.has_l1:
+    if problem.penalty.has_kinks:
         proximal = partial(ProximalNewton, patience=tuning.SHORT_STEPS)
         return _with_direct(problem, [proximal, Continuation])
     solvers: list[MakeSolver] = []
@@ -127,7 +126,7 @@ def _moderate(
     l2[columns] = VANISHING_RIDGE * problem.data.lightest * problem.variances[columns]
     if (l2 == problem.penalty.l2).all():
         return theta, separated
-    penalty = Penalty(l2, problem.penalty.l1)
+    penalty = replace(problem.penalty, l2=l2)
     held = replace(problem, penalty=penalty, known_survey=problem.survey)
     moderate, outcome = solve(held, None, min(tol, 1e-6), monitor.branch())
     if outcome.stop not in (None, Stop.SEPARATION):
@@ -142,7 +141,7 @@ def _moderate(
 def _is_hinged(problem: Problem) -> bool:
     """Whether the Lagrangian applies."""
     in_memory = isinstance(problem.data, Examples)
-    return problem.loss.hinged and in_memory and not problem.penalty.has_l1
+    return problem.loss.hinged and in_memory and not problem.penalty.has_kinks
 
 
 def _shares_work(problem: Problem) -> bool:
@@ -150,7 +149,7 @@ def _shares_work(problem: Problem) -> bool:
     one_pass = costs.pass_cost(problem.data.shape, 1) * problem.data.outputs
     if tuning.RATION * row_space_cost(problem) < tuning.LEAST_RATION * one_pass:
         return True
-    return problem.loss.smooth and not problem.penalty.has_l1 and not is_wide(problem)
+    return problem.loss.smooth and not problem.penalty.has_kinks and not is_wide(problem)
 
 
 def _solve_each_output(

@@ -119,7 +119,9 @@ class Driver:
         start = None
         if theta is not None and self._waiting:
             self.objective.single = False
-            point = self.objective(self.problem.centring.centred(theta))
+            point = self.objective(
+                self.problem.centring.centred(self.problem.penalty.project(theta))
+            )
             if self.monitor.max_iter == 0:
                 self.value = np.inf
             self._keep(PrimalPoint(point.theta, self.problem.centring, point.loss), point.value)
@@ -219,4 +221,6 @@ class Driver:
 
     def _separates_all(self, value: float) -> bool:
         """With so small a loss every row is on its own side, so larger weights always do better."""
-        return self.problem.may_diverge and value < 1e-3 * self.problem.data.lightest
+        problem = self.problem
+        can_grow = problem.may_diverge and problem.penalty.bounds is None
+        return can_grow and value < 1e-3 * problem.data.lightest

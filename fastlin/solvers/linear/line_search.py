@@ -40,11 +40,12 @@ def search(
     slope. A `thorough` search goes on from there.
     """
     noise = NOISE[start.single or objective.single] * start.value
+    penalty = objective.problem.penalty
     short, long = Trial(0.0, 0.0, -decrement), None
     # No objective is negative, whatever the model foresees.
     step = min(longest, 1.0 if decrement <= 4 * start.value else 2 * start.value / decrement)
     for trials in range(MOST_TRIALS if decrement > 0 else 0):
-        point = objective(start.theta + (direction if step == 1 else step * direction))
+        point = objective(penalty.move(start.theta, direction if step == 1 else step * direction))
         slope = float(np.vdot(point.gradient, direction)) + l1_change
         rise = point.value - start.value
         lost_in_noise = step * decrement < 10 * noise and abs(rise) < 10 * noise

@@ -178,7 +178,7 @@ def _cold_start(objective: Objective, monitor: Monitor) -> Point:
         point = objective(rough)
         if point.value < objective.null_value:
             return point
-    return objective(objective.problem.null_model())
+    return objective.at_null()
 
 
 def _rough_solution(objective: Objective, monitor: Monitor) -> Array | None:

@@ -34,7 +34,7 @@ def row_space_cost(problem: Problem) -> float:
     shape, k = problem.data.shape, problem.data.outputs
     if shape.columns < 2 * shape.rows or not isinstance(problem.data, Examples):
         return np.inf
-    if problem.penalty.has_l1 or problem.free_features or problem.loss.name == "hard_margin":
+    if problem.penalty.has_kinks or problem.free_features or problem.loss.name == "hard_margin":
         return np.inf
     copy = shape.bytes * (shape.sparse or problem.data.X.source is None)
     if 40 * shape.rows**2 + copy > costs.memory_allowance(problem):

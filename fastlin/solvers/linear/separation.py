@@ -28,20 +28,23 @@ def find_separation(
 ) -> Array | None:
     """A separating direction, or None. It is a part of θ, which has already taken rows out of
     sight; or else of a Newton `step` that is taking them there."""
-    objective.single, free = False, objective.problem.penalty.free
-    here, candidate = objective(theta), (theta if step is None else step) * free
+    objective.single, penalty = False, objective.problem.penalty
+    candidate, movable = (theta if step is None else step) * penalty.free, None
+    if penalty.bounds is not None:
+        movable = np.isinf(np.where(candidate > 0, penalty.bounds[1], penalty.bounds[0]))
+        candidate = candidate * movable
+    here = objective(theta)
     far = here if step is None else objective(theta + OUT_OF_SIGHT * candidate)
-    direction = _spare_visible_rows(objective, far, candidate, monitor)
+    direction = _spare_visible_rows(objective, far, candidate, movable, monitor)
     if direction is None:
         return None
     helps = objective(theta - direction).value > here.value * (1 + 1e-11)
     end = theta + FOR_EVER * (1 if step is None else OUT_OF_SIGHT) * direction
     rounding = 1e-9 + min(objective.problem.centring.rounding(end), 1e-2)
-    if not (helps and objective(end).value <= here.value * (1 + rounding)):
+    if not (helps and objective(penalty.project(end)).value <= here.value * (1 + rounding)):
         return None
     # Among collinear columns, a part of it moves no row at all.
-    everywhere = objective(objective.problem.null_model())
-    idle = _spare_visible_rows(objective, everywhere, direction, monitor)
+    idle = _spare_visible_rows(objective, objective.at_null(), direction, movable, monitor)
     return direction if idle is None else direction - idle
 
 
@@ -53,7 +56,7 @@ def leading_columns(problem: Problem, direction: Array) -> Array:
 
 
 def _spare_visible_rows(
-    objective: Objective, point: Point, direction: Array, monitor: Monitor
+    objective: Objective, point: Point, direction: Array, movable: Array | None, monitor: Monitor
 ) -> Array | None:
     """Projects the direction so that it moves no row that has a visible slope at the point.
 
@@ -68,7 +71,7 @@ def _spare_visible_rows(
     design, weights = problem.design(rows.examples), rows.examples.score_weights()
     visible = np.where(np.abs(rows.slopes) < VISIBLE_SLOPE * weights, 0.0, rows.slopes)
     hessians = problem.loss.hessians(visible, weights).scaled(rows.expansions)
-    system = NewtonSystem(design, hessians, problem.penalty.l2).regularised(FLATTEST)
+    system = NewtonSystem(design, hessians, problem.penalty.l2, movable).regularised(FLATTEST)
     for _ in range(PROJECTIONS):
         image = design.transposed_times(hessians.times(design.times(direction)))
         before = direction

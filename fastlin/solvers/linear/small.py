@@ -26,7 +26,7 @@ def is_small(problem: Problem) -> bool:
         in_cache = problem.data.shape.rows * problem.theta_shape[1] <= tuning.SMALL_ENTRIES
         return in_cache and exact_cost(problem) < costs.lagrangian_cost(problem)
     cost = costs.exact_step_cost(problem)
-    if problem.penalty.has_l1:  # the adaptive solver's steps are dearer
+    if problem.penalty.has_kinks:  # the adaptive solver's steps are dearer
         cost /= 2
     elif problem.loss.splits:  # the adaptive solver shares each pass among the outputs
         cost *= problem.data.outputs
@@ -69,6 +69,8 @@ class ExactSolver:
         self.centring = Centring(design.far_means, design.remoteness, centres)
         if start is None:
             theta, self.value = problem.null_model(), objective.null_value
+            if penalty.bounds is not None:
+                theta = self.centring.centred(theta)
         else:
             theta, self.value = (
                 self.centring.centred(problem.centring.raw(start.theta)),
@@ -76,7 +78,7 @@ class ExactSolver:
             )
         patience = costs.exact_steps(problem) / 4
         self.batch = loops.SmallBatch(
-            design, losses, penalty.l2, penalty.l1, theta.copy(), patience
+            design, losses, penalty.l2, penalty.l1, penalty.bounds, theta.copy(), patience
         )
         self.estimate, self.loss, self.calls = 1.0, np.nan, 0
 

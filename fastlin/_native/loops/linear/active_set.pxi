@@ -1,13 +1,13 @@
-# Minimises  g·(x − x₀) + ½ (x − x₀)ᵀH(x − x₀) + Σ l1ⱼ|xⱼ|  exactly, however collinear H is.
+# Minimises  g·(x − x₀) + ½ (x − x₀)ᵀH(x − x₀) + Σ l1ⱼ|xⱼ|  within bounds, however collinear H is.
 #
 # This is the active-set method of Osborne, Presnell and Turlach ("A new approach to variable
 # selection in least squares problems", 2000). With the signs of the active variables held, the
-# minimiser is a Newton step away. A variable that meets zero on the way leaves; after a whole step,
-# those whose slope exceeds their l1 enter. The Cholesky factor follows each change in O(s²).
-# Without an L1 term, all variables are active and this is a plain Cholesky solve.
+# minimiser is a Newton step away. A variable that meets a kink (zero or a bound) on the way
+# leaves; after a whole step, those that can gain enter. The Cholesky factor follows each change in
+# O(s²). Without kinks, all variables are active and this is a plain Cholesky solve.
 #
 # Uses core/tiles.pxi: dots.
-# Uses linear/penalties.pxi: best_coordinate.
+# Uses linear/penalties.pxi: best_coordinate, is_at_kink, Kinks, kinks_of, least_slope, within.
 
 cdef double SMALLEST_PIVOT = 1e-14  # as a share of its diagonal entry; less is rounding error
 
@@ -22,12 +22,12 @@ cdef class ActiveSet:
     cdef Size size, count, step
     cdef int threads
     cdef const double* H
-    cdef const double* l1
+    cdef const Kinks* kinks
     cdef double* x
     cdef double* slopes
     cdef double* L         # LLᵀ is H over the active variables; its lines are `step` apart
     cdef double* inverses  # of L's diagonal
-    cdef double* signs
+    cdef double* signs     # the side of zero that each active variable is on; 0 for the rest
     cdef double* slopes_x  # the x that `slopes` are up to date for
     cdef double* line
     cdef double* residual
@@ -43,9 +43,9 @@ cdef class ActiveSet:
         self.active, self.L = <Size*>(self.inverses + 5 * self.step), self.inverses + 6 * self.step
 
     cdef void pose(
-        self, const double* H, const double* l1, double* x, double* slopes
+        self, const double* H, const Kinks* kinks, double* x, double* slopes
     ) noexcept nogil:
-        self.H, self.l1, self.x, self.slopes = H, l1, x, slopes
+        self.H, self.kinks, self.x, self.slopes = H, kinks, x, slopes
 
     cdef void sweep(self, int least_sweeps) noexcept nogil:
         """Coordinate descent, for as long as it finds the support for less than the active set."""
@@ -55,9 +55,10 @@ cdef class ActiveSet:
         for sweeps in range(1, least_sweeps + size // 4 + 1):
             flips = 0
             for j in range(size):
-                best = best_coordinate(self.x[j], self.slopes[j], self.H[j * size + j], self.l1[j])
+                best = best_coordinate(self.x[j], self.slopes[j], self.H[j * size + j],
+                                       self.kinks[j])
                 if best != self.x[j]:
-                    flips += not best * self.x[j] > 0
+                    flips += is_at_kink(best, self.kinks[j]) or is_at_kink(self.x[j], self.kinks[j])
                     add_scaled(self.slopes, best - self.x[j], self.H + j * size, size)
                     self.x[j] = best
             if sweeps >= least_sweeps and flips < 2:
@@ -69,9 +70,9 @@ cdef class ActiveSet:
         cdef int threads
         self.count = 0
         for j in range(self.size):
-            self.signs[j] = copysign(1, self.x[j]) if self.x[j] else 0
+            self.signs[j] = 0 if is_at_kink(self.x[j], self.kinks[j]) else copysign(1, self.x[j])
             self.slopes_x[j], self.active[self.count] = self.x[j], j
-            self.count += self.x[j] != 0 or self.l1[j] == 0
+            self.count += self.signs[j] != 0
         while first < self.count:
             last = min(first + PANEL, self.count)
             self.factor_rows(first, first, last)
@@ -149,11 +150,11 @@ cdef class ActiveSet:
     cdef Size descend(self, double most_changes) noexcept nogil:
         """Newton steps until one is taken whole. Returns how many variables left."""
         cdef Size a, j, blocking, left = 0
-        cdef double length
+        cdef double length, end, first_end = 0
         cdef double* step = self.line
         for a in range(self.count):
             j = self.active[a]
-            self.residual[a] = -(self.slopes[j] + self.l1[j] * self.signs[j])
+            self.residual[a] = -(self.slopes[j] + self.kinks[j].l1 * self.signs[j])
         while left <= most_changes:
             memcpy(step, self.residual, 8 * self.count)
             self.forward(step, self.count)
@@ -163,13 +164,19 @@ cdef class ActiveSet:
             blocking, length = -1, 1
             for a in range(self.count):
                 j = self.active[a]
-                if self.l1[j] and -self.signs[j] * step[a] * length > fabs(self.x[j]):
-                    blocking, length = a, fabs(self.x[j] / step[a])
+                end = copysign(INFINITY, step[a])
+                if self.kinks[j].l1 and self.signs[j] * step[a] < 0:
+                    end = 0
+                end = within(end, self.kinks[j])
+                if fabs(step[a]) * length > fabs(end - self.x[j]):
+                    blocking, length, first_end = a, fabs((end - self.x[j]) / step[a]), end
             for a in range(self.count):
-                self.x[self.active[a]] += length * step[a]
+                j = self.active[a]
+                self.x[j] = within(self.x[j] + length * step[a], self.kinks[j])
                 self.residual[a] *= 1 - length
             if blocking < 0:
                 break
+            self.x[self.active[blocking]] = first_end
             self.remove(blocking)
             left += 1
         return left
@@ -179,7 +186,7 @@ cdef class ActiveSet:
         cdef Size a, b
         cdef double* row
         cdef double norm, cosine, sine
-        self.x[self.active[place]] = self.signs[self.active[place]] = 0
+        self.signs[self.active[place]] = 0
         self.count -= 1
         for a in range(place, self.count):
             self.active[a], self.residual[a] = self.active[a + 1], self.residual[a + 1]
@@ -200,7 +207,7 @@ cdef class ActiveSet:
             row[a] = self.H[j * self.size + self.active[a]]
         self.forward(row, place)
         cdef double square = self.H[j * (self.size + 1)] - dot(row, row, place)
-        self.active[place], self.signs[j] = j, copysign(1, -self.slopes[j])
+        self.active[place], self.signs[j] = j, copysign(1, self.x[j] or -self.slopes[j])
         self.set_pivot(place, square)
         self.count += 1
         return square / self.H[j * (self.size + 1)]
@@ -223,8 +230,9 @@ cdef class ActiveSet:
         while entered < most:
             best, promise = -1, 0
             for j in range(self.size):
-                excess = fabs(self.slopes[j]) - self.l1[j]
-                if self.l1[j] and not self.signs[j] and excess > 1e-11 * self.l1[j]:
+                excess = 0 if self.signs[j] else least_slope(self.x[j], self.slopes[j],
+                                                             self.kinks[j])
+                if fabs(excess) > 1e-11 * self.kinks[j].l1:
                     if excess * excess > promise * self.H[j * (self.size + 1)]:
                         best, promise = j, excess * excess / self.H[j * (self.size + 1)]
             if best < 0:
@@ -237,7 +245,8 @@ cdef class ActiveSet:
 
 
 def solve_lasso(
-    const double[:, ::1] H, double[::1] slopes, double[::1] x, const double[::1] l1, double work
+    const double[:, ::1] H, double[::1] slopes, double[::1] x, const double[::1] l1,
+    const double[:, :] bounds, double work,
 ):
     """Updates x and `slopes` in place. Returns whether that reached the minimiser with about so
     much work on changes of the active set."""
@@ -246,10 +255,13 @@ def solve_lasso(
     cdef ActiveSet solver = ActiveSet(x.shape[0])
     cdef Size j, support = 30
     cdef bint exact
+    cdef vector[Kinks] kinks
+    for j in range(x.shape[0]):
+        kinks.push_back(kinks_of(l1, bounds, j))
     with nogil:
-        solver.pose(&H[0, 0], &l1[0], &x[0], &slopes[0])
+        solver.pose(&H[0, 0], kinks.data(), &x[0], &slopes[0])
         solver.sweep(5)
         for j in range(x.shape[0]):
-            support += x[j] != 0
+            support += not is_at_kink(x[j], kinks[j])
         exact = solver.run(10 + work / (<double>support * support))
     return exact

@@ -37,11 +37,11 @@ cdef void softmax_duals(
     """
     cdef Size c, width = lanes(t)
     cdef vec[double] zero = splat(<double>0), one = splat(<double>1), A = splat(slope)
-    cdef vec[double] p, damping, step, weighted, weights, constant, moved
+    cdef vec[double] p, damping, step, weighted, weights, constant, longest
     cdef int _
     for _ in range(50):
         normalise_along(t, t, k, LOG_SOFTMAX, 0)
-        weighted = weights = moved = zero
+        weighted = weights = longest = zero
         c = 0
         while c < k:
             p = select(first_lanes(<double>(k - c)), vexp(load(t + c)), zero)
@@ -57,14 +57,14 @@ cdef void softmax_duals(
             damping = one + A * p
             step = (load(goal + c) - load(t + c) - A * p - constant) / damping
             step = select(first_lanes(<double>(k - c)), step, zero)
-            moved = larger(moved, magnitude(step))
+            longest = larger(longest, magnitude(step))
             store(q + c, p + p * step)  # exact in the linear term, however large the slope
             # A rising p cannot pass the point where slope × q alone makes up the difference.
             store(t + c, select(step > zero, smaller(load(t + c) + step,
                                                      vlog(p + step * damping / A)),
                                 load(t + c) + step))
             c += width
-        if greatest(moved) < 1e-2:
+        if greatest(longest) < 1e-2:
             return
     normalise_along(t, q, k, SOFTMAX, 0)
 

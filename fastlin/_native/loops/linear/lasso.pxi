@@ -4,7 +4,7 @@
 # coordinate descent", 2010.
 #
 # Uses linear/losses.pxi: probability.
-# Uses linear/penalties.pxi: soft_threshold.
+# Uses linear/penalties.pxi: best_coordinate, Kinks, kinks_of, within.
 # Uses linear/column_store.pxi: ColumnStore, Entry.
 
 def symmetric(const floating[:, ::1] upper):
@@ -31,6 +31,7 @@ cdef class ColumnSweeps:
     cdef ColumnStore columns
     cdef const int64_t[::1] classes, features
     cdef const double[::1] slopes, start, l1, l2
+    cdef const double[:, :] bounds
     cdef double[::1] x, diagonal, costs, last_gains
     cdef float[:, ::1] weighted, p, changes
     cdef float[::1] means
@@ -40,13 +41,13 @@ cdef class ColumnSweeps:
     cdef readonly bint at_radius  # whether the radius has held a coordinate back
 
     def __init__(self, ColumnStore columns, const float[:, ::1] curvature, const float[::1] weights,
-                 bint coupled, classes, features, slopes, x, l1, l2, double radius,
+                 bint coupled, classes, features, slopes, x, l1, l2, bounds, double radius,
                  uint64_t seed):
         cdef Size i, c, k = curvature.shape[0], m = curvature.shape[1]
         cdef float summed
         self.columns, self.coupled, self.radius = columns, coupled, radius
         self.classes, self.features, self.slopes = classes, features, slopes
-        self.x, self.start, self.l1, self.l2 = x, x.copy(), l1, l2
+        self.x, self.start, self.l1, self.l2, self.bounds = x, x.copy(), l1, l2, bounds
         self.order = np.arange(len(x))
         shuffle(&self.order[0], len(x), &seed)
         self.diagonal, self.costs, self.last_gains = np.zeros((3, len(x)))
@@ -73,6 +74,7 @@ cdef class ColumnSweeps:
         Moves go further than is best by the fraction `overrelaxation`, which hastens slow zigzags.
         """
         cdef Size turn, j, c, slot
+        cdef Kinks own
         cdef double best, reach, change, slope, gain = 0
         cdef double all_costs = sum_of(&self.costs[0], self.x.shape[0])
         with nogil:
@@ -88,9 +90,10 @@ cdef class ColumnSweeps:
                     continue
                 if self.diagonal[j] == 0:
                     self.diagonal[j] = self.curvature(c, slot) * (1 + 1e-6) + self.l2[j] + 1e-100
-                best = best_coordinate(self.x[j], slope, self.diagonal[j], self.l1[j])
+                own = kinks_of(self.l1, self.bounds, j)
+                best = best_coordinate(self.x[j], slope, self.diagonal[j], own)
                 if best * self.x[j] > 0 and (best + overrelaxation * (best - self.x[j])) * best > 0:
-                    best += overrelaxation * (best - self.x[j])
+                    best = within(best + overrelaxation * (best - self.x[j]), own)
                 reach = self.radius / self.columns.sizes[slot]
                 best = min(max(best, self.start[j] - reach), self.start[j] + reach)
                 self.at_radius |= fabs(best - self.start[j]) > 0.99 * reach

@@ -69,7 +69,7 @@ def exact_step_cost(problem: Problem) -> float:
 
 def exact_steps(problem: Problem) -> float:
     """The interior point method takes more of them, the more rows there are to a variable."""
-    if not problem.loss.hinged or problem.penalty.has_l1:
+    if not problem.loss.hinged or problem.penalty.has_kinks:
         return tuning.NEWTON_STEPS
     return tuning.NEWTON_STEPS + 1.2 * (problem.data.shape.rows / problem.theta_shape[1]) ** 0.5
 

@@ -59,6 +59,7 @@ class ColumnModel:
             x,
             penalty.l1[features],
             penalty.l2[features],
+            penalty.take(features).bounds,
             self.radius,
             self.seed,
         )

@@ -10,7 +10,6 @@ from dataclasses import replace
 import numpy as np
 
 from fastlin.objectives.objective import Objective, Point
-from fastlin.objectives.penalties import Penalty
 from fastlin.solvers.linear.driver import Proposal
 from fastlin.solvers.linear.proximal.newton import ProximalNewton
 from fastlin.solvers.monitor import Monitor
@@ -24,7 +23,7 @@ class Continuation:
 
     def __init__(self, objective: Objective, start: Point | None, monitor: Monitor) -> None:
         self.objective, self.monitor = objective, monitor
-        self.point, l1 = objective(objective.problem.null_model()), objective.problem.penalty.l1
+        self.point, l1 = objective.at_null(), objective.problem.penalty.l1
         # Times this, the penalty leaves no weights.
         self.factor = float((np.abs(self.point.gradient) / np.where(l1 > 0, l1, np.inf)).max())
         self.ratio = tuning.PATH_RATIO
@@ -43,7 +42,7 @@ class Continuation:
         if self.factor <= 1:
             return self._last_stage().advance(tol)
         problem = self.objective.problem
-        penalty = Penalty(self.factor * problem.penalty.l2, self.factor * problem.penalty.l1)
+        penalty = problem.penalty.scaled(self.factor)
         stronger = replace(problem, penalty=penalty, known_survey=problem.survey)
         objective = Objective(stronger, self.objective)
         theta = stronger.centring.centred(problem.centring.raw(self.point.theta))

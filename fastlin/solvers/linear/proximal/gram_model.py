@@ -43,11 +43,12 @@ class GramModel:
         self.objective, self.sampling, self.option = objective, sampling, option
         self.variables = variables
         self.chosen = slice(None) if variables is None else variables
-        self.l1 = np.tile(problem.penalty.l1[self.chosen], problem.data.outputs)
+        places = np.tile(np.arange(problem.theta_shape[1])[self.chosen], problem.data.outputs)
+        self.penalty = problem.penalty.take(places)
         self.hessian = np.empty((0, 0))
         tame = problem.survey.tails < 1e3 and problem.variances.max() < 1e20
         # With about as many variables as rows the Hessian is singular, which float32 would hide.
-        self.single = tame and tuning.SINGLE_VARIABLES < len(self.l1) < problem.data.shape.rows / 4
+        self.single = tame and tuning.SINGLE_VARIABLES < len(places) < problem.data.shape.rows / 4
         self.age = np.inf  # steps since the last refresh
 
     @property
@@ -71,14 +72,14 @@ class GramModel:
     def minimise(self, point: Point, monitor: Monitor) -> Array:
         if self.age >= self.option.passes:
             self._refresh(point)
-        hessian, l1 = self.hessian, self.l1
+        hessian, l1, bounds = self.hessian, self.penalty.l1, self.penalty.bounds
         start, slopes = (
             point.theta[:, self.chosen].ravel(),
             point.gradient[:, self.chosen].flatten(),
         )
         x = start.copy()
         for _ in range(tuning.ACTIVE_SET_RUNS):
-            exact = loops.solve_lasso(hessian, slopes, x, l1, tuning.ACTIVE_SET_WORK)
+            exact = loops.solve_lasso(hessian, slopes, x, l1, bounds, tuning.ACTIVE_SET_WORK)
             if exact or self.sampling.damped or monitor.out_of_time():
                 break
         step = x - start

@@ -1,4 +1,4 @@
-"""Each step minimises  g·d + ½ dᵀHd + Σ l1 |θ + d|,  and searches along d.
+"""Each step minimises  g·d + ½ dᵀHd + Σ l1 |θ + d|  within the bounds, and searches along d.
 
 See Lee, Sun and Saunders, "Proximal Newton-type methods for minimizing composite functions", 2014.
 On wide data only a working set of the variables takes part.
@@ -34,7 +34,7 @@ class ProximalNewton:
         problem = objective.problem
         self.objective, self.monitor, self.patience = objective, monitor, patience
         objective.single = suits_single(problem)
-        self.point = start or objective(problem.null_model())
+        self.point = start or objective.at_null()
         self.sampling = Sampling(problem.seed, cold=start is None)
         self.whole = gram_option(problem, None)
         self.columns: ColumnModel | None = None
@@ -62,8 +62,9 @@ class ProximalNewton:
         objective, correction, self.correction = self.objective, self.correction, None
         if correction and self.model is self.columns and correction.step is not None:
             # Sweeps crawl along collinear columns, but the proof has solved for a Newton step.
-            goal = self.point.theta + correction.step
+            goal = objective.problem.penalty.move(self.point.theta, correction.step)
             goal[(goal * self.point.theta < 0) & (objective.problem.penalty.l1 > 0)] = 0
+            goal = objective.problem.penalty.project(goal)
             self._head_for(goal, unless_below=self.decrement)
         elif correction and self.gram and self.gram.is_doubtful:
             self.gram.expire()
@@ -99,7 +100,8 @@ class ProximalNewton:
         self.model = self._choose_model()
         goal = self.model.minimise(self.point, self.monitor)
         if not problem.loss.splits:  # the loss cannot tell such a shift, so sweeps crawl along it
-            goal -= problem.penalty.best_shift(goal)
+            shift = np.broadcast_to(problem.penalty.best_shift(goal), goal.shape)
+            goal = problem.penalty.move(goal, -shift)
         self._head_for(goal)
 
     def _head_for(self, goal: Array, unless_below: float = -np.inf) -> None:
@@ -114,6 +116,8 @@ class ProximalNewton:
         # Beyond the goal, the L1 term changes evenly until a weight reaches zero.
         shrinking = (before.theta * direction < 0) & (self.objective.problem.penalty.l1 > 0)
         longest = max(1.0, (-before.theta[shrinking] / direction[shrinking]).min(initial=np.inf))
+        if self.objective.problem.penalty.bounds is not None:
+            longest = 1.0
         step, self.point = search(
             self.objective,
             before,

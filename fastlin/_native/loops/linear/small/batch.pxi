@@ -25,16 +25,16 @@ cdef class SmallBatch:
     cdef vector[double] losses
     cdef SmallDesign A
     cdef RowLosses rows
-    cdef object l2, l1
+    cdef object l2, l1, bounds
     cdef double patience
     cdef list solvers  # one for each thread
     cdef vector[void*] solver_of
 
-    def __init__(self, SmallDesign A, RowLosses rows, l2, l1, theta, double patience):
+    def __init__(self, SmallDesign A, RowLosses rows, l2, l1, bounds, theta, double patience):
         if not theta.shape == (rows.k, A.variables) == (rows.k, len(l2)) == (rows.k, len(l1)):
             raise ValueError("The start and the penalty do not match the design.")
         self.A, self.rows, self.l2, self.l1, self.solvers = A, rows, l2, l1, []
-        self.patience = patience
+        self.bounds, self.patience = bounds, patience
         self.problems = 1 if rows.loss == SOFTMAX_LOSS else rows.k
         self.theta_view = self.theta = theta
         self.scores_view = self.scores = np.zeros((rows.k, rows.targets.shape[0]))
@@ -77,8 +77,9 @@ cdef class SmallBatch:
 
     cdef SmallSolver new_solver(self):
         cdef Size k = self.rows.k // self.problems, step = self.A.step
-        arguments = self.A, self.rows.loss, k, self.l2, self.l1, self.rows.weighted
-        cdef bint hinged = self.rows.loss in (HINGE, SQUARED_HINGE) and not any(self.l1)
+        arguments = self.A, self.rows.loss, k, self.l2, self.l1, self.bounds, self.rows.weighted
+        cdef bint kinked = self.bounds is not None or np.count_nonzero(self.l1)
+        cdef bint hinged = self.rows.loss in (HINGE, SQUARED_HINGE) and not kinked
         cdef SmallNewton newton = SmallHinge(*arguments) if hinged else SmallNewton(*arguments)
         newton.curvature = newton.new(newton.cells + newton.size)
         newton.patience = self.patience if hinged else INFINITY

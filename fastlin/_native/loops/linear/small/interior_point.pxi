@@ -49,7 +49,7 @@ cdef class SmallHinge(SmallNewton):
                 values[steps - 1] = value
             self.sum_gradient()
             self.build_hessian()
-            self.factor.pose(self.H, self.l1, self.theta, self.summed)
+            self.factor.pose(self.H, self.kinks.data(), self.theta, self.summed)
             self.factor.factor()
             if gap <= goal * value and self.finish(value, snaps):
                 return steps

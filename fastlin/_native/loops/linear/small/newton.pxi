@@ -1,7 +1,8 @@
 # Newton's method with the exact Hessian, for a small problem with a smooth loss. Under an L1
-# penalty each step is a proximal one.
+# penalty or bounds, each step is a proximal one.
 #
 # Uses linear/losses.pxi: SOFTMAX_LOSS.
+# Uses linear/penalties.pxi: moved.
 # Uses linear/small/solver.pxi: SmallSolver.
 
 cdef class SmallNewton(SmallSolver):
@@ -10,6 +11,7 @@ cdef class SmallNewton(SmallSolver):
 
     cdef int solve(self, int most_steps, double* values) noexcept nogil:
         cdef int steps = 0, short_steps = 0
+        cdef Size j
         cdef double decrement, length
         self.A.times(self.theta, self.k, self.scores)
         self.add_offsets(self.scores)
@@ -23,7 +25,8 @@ cdef class SmallNewton(SmallSolver):
             length = 0 if steps == most_steps or self.halts() else self.search(&value, decrement)
             if length == 0:
                 return steps if self.is_proved(value) else -1 - steps
-            add_scaled(self.theta, length, self.direction, self.size)
+            for j in range(self.size):
+                self.theta[j] = moved(self.theta[j], length * self.direction[j], self.kinks[j])
             add_scaled(self.scores, length, self.moves, self.cells)
             self.sum_gradient()
             values[steps] = value
@@ -39,7 +42,7 @@ cdef class SmallNewton(SmallSolver):
         """Keeps `direction` if not."""
         memcpy(self.curvature + self.cells, self.direction, 8 * self.size)
         fill(self.foreseen, self.size, 0)
-        if self.aim(self.gradient) <= (0.03 if self.has_l1 else 0.5) * self.tol * value:
+        if self.aim(self.gradient) <= (0.03 if self.kinked else 0.5) * self.tol * value:
             if self.correct(value):
                 return True
         memcpy(self.direction, self.curvature + self.cells, 8 * self.size)
@@ -62,15 +65,15 @@ cdef class SmallNewton(SmallSolver):
         for j in range(self.size):
             self.direction[j] = self.theta[j]
             self.summed[j] = self.gradient[j] + self.l2[j] * self.theta[j]
-        self.factor.pose(self.H, self.l1, self.direction, self.summed)
-        if not self.has_l1:
+        self.factor.pose(self.H, self.kinks.data(), self.direction, self.summed)
+        if not self.kinked:
             self.factor.factor()
             fill(self.foreseen, self.size, 0)
             return self.aim(self.gradient)
         self.factor.sweep(3)
         self.factor.run(4 * self.size + 10)
         for j in range(self.size):
-            decrement -= self.l1[j] * (fabs(self.direction[j]) - fabs(self.theta[j]))
+            decrement -= self.kinks[j].l1 * (fabs(self.direction[j]) - fabs(self.theta[j]))
             self.direction[j] -= self.theta[j]
             decrement -= self.direction[j] * (self.gradient[j] + self.l2[j] * self.theta[j])
         return decrement
@@ -104,7 +107,7 @@ cdef class SmallNewton(SmallSolver):
             if reached <= value[0] - 1e-4 * length * decrement:
                 if fabs(slope) <= 0.15 * decrement or high - low < 1e-3 * length or trial > 15:
                     break
-                if self.has_l1 and length == 1:  # the zeros are worth more than a better length
+                if self.kinked and length == 1:  # the kinks are worth more than a better length
                     break
             else:
                 slope = max(slope, 1e-300)
@@ -128,7 +131,7 @@ cdef class SmallNewton(SmallSolver):
         cdef double x, slope = dot(self.slopes, self.moves, self.cells)
         for j in range(self.size):
             x = self.theta[j] + length * self.direction[j]
-            slope += self.direction[j] * (self.l2[j] * x + copysign(self.l1[j], x))
+            slope += self.direction[j] * (self.l2[j] * x + copysign(self.kinks[j].l1, x))
         return slope
 
     cdef double bend(self) noexcept nogil:

@@ -3,6 +3,7 @@
 # their own factor; the certificate then checks the result like any other.
 #
 # Uses linear/losses.pxi: Loss, LOGISTIC, SQUARED_HINGE, margin_loss, softmax_loss, SOFTMAX_LOSS.
+# Uses linear/penalties.pxi: has_kinks, Kinks, kinks_of, least_slope.
 # Uses linear/active_set.pxi: ActiveSet.
 # Uses linear/small/design.pxi: SmallDesign.
 
@@ -17,13 +18,13 @@ cdef class SmallSolver:
     cdef SmallDesign A
     cdef Loss loss
     cdef Size k, size, cells  # size is k × variables, and cells is k × the design's step
-    cdef bint has_l1, weighted, halted
+    cdef bint kinked, weighted, halted
     cdef int threads
     cdef object watch, error  # see `SmallBatch.solve`; and what it raised
     cdef const double* offsets
     cdef double positive, boost, tol, settled, loss_sum
     cdef double* l2
-    cdef double* l1
+    cdef vector[Kinks] kinks
     cdef double* theta
     cdef double* gradient   # of the loss
     cdef double* direction
@@ -41,12 +42,12 @@ cdef class SmallSolver:
     cdef vector[vector[double]] memory
 
     def __init__(self, SmallDesign A, Loss loss, Size k, const double[::1] l2,
-                 const double[::1] l1, bint weighted):
+                 const double[::1] l1, const double[:, :] bounds, bint weighted):
         cdef Size j
         self.A, self.loss, self.k, self.weighted = A, loss, k, weighted
         self.size, self.cells = k * A.variables, k * A.step
         self.factor = ActiveSet(self.size)
-        self.l2, self.l1, self.theta = self.new(self.size), self.new(self.size), self.new(self.size)
+        self.l2, self.theta = self.new(self.size), self.new(self.size)
         self.gradient, self.direction = self.new(self.size), self.new(self.size)
         self.foreseen, self.summed = self.new(self.size), self.new(self.size)
         self.H = self.new(self.size * self.size)
@@ -55,8 +56,9 @@ cdef class SmallSolver:
         self.change, self.moves = self.new(self.cells), self.new(self.cells)
         self.spare = self.new(self.cells + self.size)
         for j in range(self.size):
-            self.l2[j], self.l1[j] = l2[j % A.variables], l1[j % A.variables]
-            self.has_l1 |= self.l1[j] > 0
+            self.l2[j] = l2[j % A.variables]
+            self.kinks.push_back(kinks_of(l1, bounds, j % A.variables))
+            self.kinked |= has_kinks(self.kinks[j])
 
     cdef double* new(self, Size count) except NULL:
         self.memory.resize(self.memory.size() + 1)
@@ -98,7 +100,7 @@ cdef class SmallSolver:
         cdef double x, summed = 0
         for j in range(self.size):
             x = self.theta[j] + step * self.direction[j] if step else self.theta[j]
-            summed += self.l2[j] * x * x / 2 + self.l1[j] * fabs(x)
+            summed += self.l2[j] * x * x / 2 + self.kinks[j].l1 * fabs(x)
         return summed
 
     cdef void sum_gradient(self) noexcept nogil:
@@ -145,7 +147,7 @@ cdef class SmallSolver:
         # A shift common to all classes has no gradient, so any curvature along it does no harm.
         for j in range(n):
             stiffness = 0
-            for c in range(0 if self.l1[j] else self.k):
+            for c in range(0 if has_kinks(self.kinks[j]) else self.k):
                 stiffness += self.H[(c * n + j) * (size + 1)] / (self.k * self.k)
             for c in range(self.k):
                 for d in range(self.k):
@@ -162,9 +164,7 @@ cdef class SmallSolver:
 
     cdef inline double residual(self, const double* gradient, Size j) noexcept nogil:
         cdef double smooth = gradient[j] + self.l2[j] * (self.theta[j] + self.foreseen[j])
-        if self.theta[j] == 0:
-            return soft_threshold(smooth, self.l1[j])
-        return smooth + copysign(self.l1[j], self.theta[j])
+        return least_slope(self.theta[j], smooth, self.kinks[j]) if self.kinked else smooth
 
     cdef bint correct(self, double value) noexcept nogil:
         """Lets the rows absorb the gradient, starting along `direction`. Returns whether little
@@ -223,8 +223,8 @@ cdef class SmallSolver:
             r = fabs(self.residual(self.summed, j))
             if self.l2[j]:
                 cost += r * r / (2 * self.l2[j])
-            elif self.l1[j]:
-                cost += value * r / self.l1[j]
+            elif self.kinks[j].l1:
+                cost += value * r / self.kinks[j].l1
             elif not r <= rounding:
                 return INFINITY
         return cost
