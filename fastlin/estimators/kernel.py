@@ -34,6 +34,9 @@ def _model_field(name: str, assignable: bool = False) -> Any:
     return property(read, write if assignable else None)
 
 
+_COEF = _model_field("coef", assignable=True)  # no attribute, as only the linear kernel has it
+
+
 class KernelEstimator(Estimator):
     kernel: Any
     degree: int
@@ -46,7 +49,6 @@ class KernelEstimator(Estimator):
 
     dual_coef_ = _model_field("dual_coef", assignable=True)
     intercept_ = _model_field("intercept", assignable=True)
-    _coef = _model_field("coef", assignable=True)
     support_ = _model_field("support")
     n_support_ = _model_field("n_support")
     support_vectors_ = _model_field("support_vectors")
@@ -57,11 +59,11 @@ class KernelEstimator(Estimator):
         if self.kernel != "linear":
             raise AttributeError("coef_ is only available when using a linear kernel.")
         check_is_fitted(self)
-        return self._coef
+        return _COEF.fget(self)
 
     @coef_.setter
     def coef_(self, value: Any) -> None:
-        self._coef = value
+        _COEF.fset(self, value)
 
     def _settings(self, **own: Any) -> KernelSettings:
         require_choice("shrinking", self.shrinking, (True, False))

@@ -364,15 +364,15 @@ def test_assigning_coef_changes_predictions():
 
 
 @pytest.mark.parametrize("batch_rows", [0, 300])
-@pytest.mark.parametrize("seed", range(4))
-def test_a_linear_pair_without_weights_gets_a_flat_sigmoid(batch_rows, seed, monkeypatch):
+@pytest.mark.parametrize("step", [15, 75], ids=["held out", "too few to hold out"])
+def test_a_linear_pair_without_weights_gets_a_flat_sigmoid(batch_rows, step, monkeypatch):
     """A few rows in the midst of the others: w is zero, and the scores are the solver's noise."""
     monkeypatch.setattr("fastlin.solvers.tuning.kernel.LINEAR_BATCH_ROWS", batch_rows)
-    X = np.random.default_rng(seed).normal(size=(300, 3))
-    y = np.arange(300) % 15 == 0
+    X = np.random.default_rng(2).normal(size=(300, 3))
+    y = np.arange(300) % step == 0
     svc = SVC(kernel="linear", probability=True).fit(X, y)
     assert np.abs(svc.coef_).max() < 1e-2
-    assert svc.model_.calibration[0, 0] < 10
+    assert svc.model_.calibration[0, 0] < 1e-3
     assert_allclose(svc.predict_proba(100 * X)[:, 1], y.mean(), atol=0.02)
 
 

@@ -1,5 +1,6 @@
 """SVR, NuSVR, NuSVC and OneClassSVM: optimal in float64, and the same as scikit-learn's."""
 
+import inspect
 import pickle
 
 import numpy as np
@@ -179,6 +180,7 @@ def test_every_kind_of_input_gives_the_same_model(model):
     for given in X.astype(np.float32), sparse.csc_matrix(X), np.asfortranarray(X):
         assert_allclose(values(model(**options).fit(given, y), X), expected, atol=1e-5)
     given = model(kernel="precomputed", tol=1e-8).fit(K, y)
+    assert "dual_coef_" in dict(inspect.getmembers(given))
     assert_allclose(values(given, K), expected, atol=1e-5)
     called = model(kernel=lambda A, B: kernel_matrix(fitted, A, B), tol=1e-8).fit(X, y)
     assert_allclose(values(called, X), expected, atol=1e-5)

@@ -26,23 +26,26 @@ def calibrate(
     solver: DualSolver, problem: CSvc, weights: Array, folds: Array, tol: float, monitor: Monitor
 ) -> tuple[float, float]:
     """The slope and offset of Platt's sigmoid. This uses up the solver's solution."""
-    size = float(np.linalg.norm(solver.point.beta)) * solver.matrix.squared_radius
-    noise = score_noise(solver.matrix, tol) * min(size, 1)
-    scores = _held_out_scores(solver, problem, folds, tol, monitor)
-    return loops.fit_sigmoid(scores, problem.signs, weights, noise)
+    point, matrix = solver.point, solver.matrix
+    scores = problem.signs - point.reduced_gradient()
+    size = float(np.linalg.norm(point.beta)) * matrix.squared_radius
+    if scores.std() < score_noise(matrix, tol) * min(size, 1):
+        scores[:] = 0
+    else:
+        _hold_out(solver, problem, scores, folds, tol, monitor)
+    return loops.fit_sigmoid(scores, problem.signs, weights)
 
 
-def _held_out_scores(
-    solver: DualSolver, problem: CSvc, folds: Array, tol: float, monitor: Monitor
-) -> Array:
-    """f on each fold's rows, refitted without them."""
+def _hold_out(
+    solver: DualSolver, problem: CSvc, scores: Array, folds: Array, tol: float, monitor: Monitor
+) -> None:
+    """Changes each fold's scores to those of a refit without its rows."""
     point = solver.point
     beta, gradient = point.beta.copy(), point.gradient.copy()
-    scores = problem.signs - point.reduced_gradient()
     positives = np.count_nonzero(problem.signs > 0)
     fold_count = int(folds.max()) + 1
     if min(positives, len(folds) - positives) < fold_count:  # too few to hold any out
-        return scores
+        return
     tol = max(tol, CALIBRATION_TOL)
     for fold in range(fold_count):
         held_out = folds == fold
@@ -52,4 +55,3 @@ def _held_out_scores(
         # A fold's own bias can be anywhere in a wide range, so match the full model's instead.
         change = gradient - point.gradient
         scores[held_out] += change[held_out] - change.sum() / len(change)
-    return scores

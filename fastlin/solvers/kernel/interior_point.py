@@ -69,8 +69,10 @@ class InteriorPoint:
                 violation = self._use(beta, weights)
                 if violation <= tol and weights is None:
                     return self._outcome(tol, monitor, stop)
-                if violation < least and not least <= tol:
+                if violation <= max(least, tol):
                     least, best = violation, (beta, self.weights)
+                if violation <= tol:
+                    break
             if least <= tol or gap < SPENT * tol:
                 last = min(last, monitor.iterations + SPARE_ITERATIONS)
         self._use(*best or (self._rounded(),))
@@ -84,7 +86,7 @@ class InteriorPoint:
         polished = self._polished(rounded)
         yield polished, None
         # Where every variable is free at the optimum, none may be rounded.
-        for beta in polished, rounded, _with_sums(self.problem, self._beta()):
+        for beta in rounded, polished, _with_sums(self.problem, self._beta()):
             apart = w - self.Z.T @ self.problem.by_row(beta)
             if self.basis and apart @ apart / 2 <= GAP_SHARE * tol * np.abs(beta).sum():
                 yield beta, self.basis(w)

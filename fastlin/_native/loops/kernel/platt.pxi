@@ -13,18 +13,17 @@ cdef struct PlattSums:
     double loss, by_slope, by_offset, slopes, mixed, offsets
 
 
-def fit_sigmoid(const double[::1] scores, const double[::1] signs, const double[::1] weights,
-                double noise):
-    """Slope and offset. Scores that spread by less than `noise` count as all the same."""
+def fit_sigmoid(const double[::1] scores, const double[::1] signs, const double[::1] weights):
+    """Slope and offset."""
     cdef double[::1] targets = np.array(signs), scaled = np.array(weights)
     cdef Sigmoid fitted
     with nogil:
-        fitted = platt_sigmoid(&scores[0], &targets[0], &scaled[0], scores.shape[0], noise)
+        fitted = platt_sigmoid(&scores[0], &targets[0], &scaled[0], scores.shape[0])
     return fitted
 
 
 cdef Sigmoid platt_sigmoid(
-    const double* scores, double* targets, double* weights, Size count, double noise
+    const double* scores, double* targets, double* weights, Size count
 ) noexcept nogil:
     """By Newton's method. `targets` holds the signs at first; it and `weights` are overwritten."""
     soften(targets, weights, count)
@@ -36,7 +35,7 @@ cdef Sigmoid platt_sigmoid(
     cdef double prior = log(positive / negative), slope = 0, offset = prior
     cdef double determinant, slope_step, offset_step, decrement, step
     cdef PlattSums at, trial = platt_sums(scores, targets, weights, count, slope, offset)
-    for i in range(0 if deviation(scores, count) < noise else 100):
+    for i in range(100):
         at = trial
         at.slopes = at.slopes * (1 + 1e-9) + 1e-100
         at.offsets = at.offsets * (1 + 1e-9) + 1e-100
@@ -58,14 +57,6 @@ cdef Sigmoid platt_sigmoid(
     if slope > 0:
         return slope, offset
     return 1e-6, prior  # scores that tell nothing must not be turned round
-
-
-cdef double deviation(const double* scores, Size count) noexcept nogil:
-    cdef double mean = sum_of(<double*>scores, count) / count, squares = 0
-    cdef Size i
-    for i in range(count):
-        squares += (scores[i] - mean) * (scores[i] - mean)
-    return sqrt(squares / count)
 
 
 cdef void soften(double* targets, double* weights, Size count) noexcept nogil:

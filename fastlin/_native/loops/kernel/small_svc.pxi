@@ -32,6 +32,14 @@ cdef void balance(
             beta[i] *= factor
 
 
+cdef double deviation(double* values, Size count) noexcept nogil:
+    cdef double mean = sum_of(values, count) / count, squares = 0
+    cdef Size i
+    for i in range(count):
+        squares += (values[i] - mean) * (values[i] - mean)
+    return sqrt(squares / count)
+
+
 @cython.final
 cdef class SmallSvc(SmallDual):
     """The caller fills in `problem`'s count and rows, `signs`, `weights` and, to calibrate,
@@ -83,6 +91,9 @@ cdef class SmallSvc(SmallDual):
             scores[i] = self.signs[i] - gradient[i] + shift
             folds = max(folds, self.folds[i] + 1)
             positives += self.signs[i] > 0
+        if deviation(scores, at.count) < noise:
+            fill(scores, at.count, 0)
+            folds = 0
         for fold in range(folds if min(positives, at.count - positives) >= folds else 0):
             self.hold_out(fold)
             for i in range(at.count):
@@ -96,7 +107,7 @@ cdef class SmallSvc(SmallDual):
             for i in range(at.count):
                 if self.folds[i] == fold:
                     scores[i] += gradient[i] - at.gradient[i] - shift
-        fitted[0] = platt_sigmoid(scores, self.signs, self.weights, at.count, noise)
+        fitted[0] = platt_sigmoid(scores, self.signs, self.weights, at.count)
         return SOLVED
 
     cdef void hold_out(self, Size fold) noexcept nogil:
