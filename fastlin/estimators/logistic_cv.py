@@ -11,11 +11,14 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, proces
 
 from fastlin.data.matrices import Array, is_dask
 from fastlin.estimators.logistic import UNSET, LogisticClassifier, inverse, is_unset
-from fastlin.estimators.scoring import as_estimator, fold_scorer, is_metric, score_on_dask
-from fastlin.models.base import feature_names_of
-from fastlin.training.choice import choose
+from fastlin.estimators.scoring import fold_scorer, is_metric, score_model, score_on_dask
+from fastlin.training.folds import Split
+from fastlin.training.labels import as_weights
 from fastlin.training.linear_settings import LinearSettings
-from fastlin.training.path import CrossValidation, Paths, Split
+from fastlin.training.search.choice import choose
+from fastlin.training.search.coefficient_paths import CrossValidation, Paths
+from fastlin.training.search.dataset import Subset
+from fastlin.training.search.measures import MEASURES, Measure
 from fastlin.training.settings import (
     is_number,
     is_whole,
@@ -25,7 +28,6 @@ from fastlin.training.settings import (
 )
 
 NO_SCORING = (None, "warn")
-LOG_LOSS = (*NO_SCORING, "neg_log_loss")
 
 
 class LogisticRegressionCV(LogisticClassifier):
@@ -73,6 +75,7 @@ class LogisticRegressionCV(LogisticClassifier):
         max_iter: int | None = None,
         max_time: float | None = None,
         class_weight: Any = None,
+        penalty_weights: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
         refit: bool = True,
@@ -93,6 +96,7 @@ class LogisticRegressionCV(LogisticClassifier):
         self.max_iter = max_iter
         self.max_time = max_time
         self.class_weight = class_weight
+        self.penalty_weights = penalty_weights
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.refit = refit
@@ -100,21 +104,33 @@ class LogisticRegressionCV(LogisticClassifier):
         self.random_state = random_state
         self.use_legacy_attributes = use_legacy_attributes
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> Self:
-        """With metadata routing, `params` go to the splitter and the scorer."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
+    ) -> Self:
+        """`offset` is as in LogisticRegression, and counts in the held-out scores too.
+
+        With metadata routing, `params` go to the splitter and the scorer.
+        """
         Cs, alphas = self._strengths()
         ratios, settings = self._grid(Cs)
-        validation = CrossValidation(X, self._check_training_data(X, y), settings, sample_weight)
-        split_params, score_params = self._route("fit", validation.labels.sample_weight, params)
-        splitter = check_cv(self.cv, validation.y, classifier=True)
-        pairs = splitter.split(validation.X.source, validation.y, **split_params)
-        rows = np.arange(validation.X.rows)
+        labels = self._check_training_data(X, y)
+        validation = CrossValidation(X, labels, settings, sample_weight, offset)
+        data, codes = validation.data, validation.labels.codes
+        split_params, score_params = self._route("fit", data.sample_weight, params)
+        labels = validation.labels.classes.names[codes]
+        pairs = check_cv(self.cv, labels, classifier=True).split(
+            data.X.source, labels, **split_params
+        )
+        rows = np.arange(data.X.rows)
         splits = [(rows[train], rows[test]) for train, test in pairs]
         require(splits, "cv", "able to give at least one split", self.cv)
 
-        paths = validation.paths(splits, Cs, ratios)
-        scores = self._score_paths(validation, paths, splits, score_params)
-        choice = choose(scores, jointly=self.refit)
+        measure = self._measure(codes, splits)
+        weights = as_weights(score_params.get("sample_weight"), data.X.rows)
+        paths = validation.paths(splits, Cs, ratios, measure, weights)
+        if measure is None:
+            self._score_paths(validation, paths, splits, score_params)
+        choice = choose(paths.scores, jointly=self.refit)
         if len(choice.folds) < len(splits):
             warnings.warn(
                 f"Only {len(choice.folds)} of {len(splits)} folds could be fitted and scored, so C "
@@ -126,7 +142,6 @@ class LogisticRegressionCV(LogisticClassifier):
         C, alpha = (C, inverse(C)) if self.alphas is None else (inverse(alpha), alpha)
         l1_ratio = float(ratios[choice.ratios].mean())
         fit = validation.final_fit(paths, choice, C, l1_ratio, self.refit)
-        fit.model.feature_names = feature_names_of(X)
         if len(Cs) > 2 and np.isclose(C, [Cs.min(), Cs.max()], 1e-12, 0).any() and C < np.inf:
             message = f"The best C, {C:g}, is at the edge of the grid. Consider wider Cs."
             warnings.warn(message, stacklevel=2)
@@ -139,21 +154,25 @@ class LogisticRegressionCV(LogisticClassifier):
             alpha_=alpha,
             alphas_=alphas,
             l1_ratios_=ratios,
-            scores_=scores,
+            scores_=paths.scores,
             coefs_paths_=paths.coefficients[..., : None if self.fit_intercept else -1],
             n_iter_=paths.iterations,
         )
         return self
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, **params: Any) -> float:
-        """By `scoring` if it is given, and else the accuracy."""
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
+    ) -> float:
+        """By `scoring` if it is given, and else the accuracy. `offset` is added to the scores."""
         params = self._route("score", sample_weight, params)[1]
         if self.scoring in NO_SCORING:
-            return super().score(X, y, **params)
+            return self._accuracy(X, y, offset=offset, **params)
         scorer = get_scorer(self.scoring)
         if is_metric(scorer) and any(map(is_dask, (X, y, sample_weight))):
-            return score_on_dask(scorer, self._model_for(X), X, y, params)
-        return scorer(self, X, y, **params)
+            return score_on_dask(scorer, self._model_for(X), X, y, offset, params)
+        if offset is None:
+            return scorer(self, X, y, **params)
+        return score_model(scorer, self._model_for(X), X, y, offset, params)
 
     def to_sklearn(self) -> Any:
         """A fitted `sklearn.linear_model.LogisticRegression` that predicts the same."""
@@ -217,28 +236,32 @@ class LogisticRegressionCV(LogisticClassifier):
         ratios = list(dict.fromkeys(settings.l1_ratio for settings in grid))
         return np.array(ratios, float), grid[0]
 
+    def _measure(self, codes: Array, splits: list[Split]) -> Measure | None:
+        """What gives the scorer's results without its checks, if anything does."""
+        if self.scoring in (*NO_SCORING, "neg_log_loss"):
+            return MEASURES["neg_log_loss"]
+        measure = MEASURES.get(self.scoring) if isinstance(self.scoring, str) else None
+        k = codes.max() + 1
+        if measure is None or measure.needs == "values" or (measure.binary and k > 2):
+            return None
+        tests_all = all(np.bincount(codes[test], minlength=k).all() for _, test in splits)
+        return measure if tests_all else None
+
     def _score_paths(
         self, validation: CrossValidation, paths: Paths, splits: list[Split], params: dict
-    ) -> Array:
-        """Folds × L1 ratios × Cs; NaN where there is no model, or nothing to score it on."""
-        scores, weights = np.full(paths.iterations.shape, np.nan), params.get("sample_weight")
-        for fold in paths.fitted:
-            test = splits[fold][1]
-            if len(test) and (weights is None or np.asarray(weights)[test].any()):
-                models = paths.coefficients[fold].reshape(-1, *paths.coefficients.shape[-2:])
-                scores[fold].flat = self._score_models(validation, models, test, params)
-        return scores
-
-    def _score_models(
-        self, validation: CrossValidation, models: Array, test: Array, params: dict
-    ) -> Array:
-        if self.scoring in LOG_LOSS:
-            return validation.log_likelihoods(models, test, params.get("sample_weight"))
-        scorer = fold_scorer(self.scoring, validation.labels.classes.names)
-        X, y = validation.X.source[test], validation.y[test]
-        params = {
-            name: np.asarray(value)[test] if np.shape(value)[:1] == validation.y.shape else value
-            for name, value in params.items()
-        }
-        candidates = (as_estimator(validation.model(model)) for model in models)
-        return np.array([scorer(candidate, X, y, **params) for candidate in candidates])
+    ) -> None:
+        """By the scorer. NaN stays where there is no model, or nothing to score it on."""
+        data, names = validation.data, validation.labels.classes.names
+        scorer = fold_scorer(self.scoring, names)
+        for fold in np.flatnonzero(paths.present.any(axis=1)):
+            test = Subset(data, splits[fold][1])
+            own = {
+                name: test.of(np.asarray(value)) if np.shape(value)[:1] == (data.X.rows,) else value
+                for name, value in params.items()
+            }
+            if not len(test.rows) or not np.any(own.get("sample_weight", 1)):
+                continue
+            X, y, offset = test.X.copy(), names[test.codes], test.of(data.offset)
+            for place in np.ndindex(paths.scores.shape[1:]):
+                model = validation.model(paths.coefficients[fold][place])
+                paths.scores[fold][place] = score_model(scorer, model, X, y, offset, own)

@@ -30,20 +30,41 @@ def is_metric(scorer: Any) -> bool:
     return hasattr(scorer, "_score_func")
 
 
-def as_estimator(model: LinearModel) -> LogisticRegression:
+def score_model(
+    scorer: Any, model: LinearModel, X: Any, y: Any, offset: Any, params: dict[str, Any]
+) -> float:
+    """A metric is shown scores that include the offset. Any other scorer is passed it."""
+    if offset is None:
+        return scorer(_as_estimator(model), X, y, **params)
+    if is_metric(scorer):
+        return _score_decisions(scorer, model, model.decision_function(X, offset), y, params)
+    return scorer(_as_estimator(model), X, y, offset=offset, **params)
+
+
+def score_on_dask(
+    scorer: Any, model: LinearModel, X: Any, y: Any, offset: Any, params: dict[str, Any]
+) -> float:
+    """Gathers each row's scores with its label."""
+    from fastlin.data.dask.predictions import gather_predictions
+
+    weights = params.get("sample_weight")
+    scores, y, gathered = gather_predictions(model.decision_function, X, y, weights, offset)
+    if weights is not None:
+        params = params | {"sample_weight": gathered}
+    return _score_decisions(scorer, model, scores, y, params)
+
+
+def _score_decisions(
+    scorer: Any, model: LinearModel, scores: Array, y: Any, params: dict[str, Any]
+) -> float:
+    """Through a model that passes the scores on unchanged."""
+    outputs = len(model.coef)
+    identity = LinearModel(model.classes, np.eye(outputs), np.zeros(outputs), model.link)
+    return scorer(_as_estimator(identity), scores.reshape(-1, outputs), y, **params)
+
+
+def _as_estimator(model: LinearModel) -> LogisticRegression:
     estimator = LogisticRegression(n_jobs=model.n_jobs)
     estimator.coef_, estimator.intercept_ = model.coef, model.intercept
     estimator.classes_ = model.classes
     return estimator
-
-
-def score_on_dask(scorer: Any, model: LinearModel, X: Any, y: Any, params: dict[str, Any]) -> float:
-    """Gathers each row's scores with its label, for a model that passes scores on unchanged."""
-    from fastlin.data.dask.predictions import gather_predictions
-
-    weights, outputs = params.get("sample_weight"), len(model.coef)
-    scores, y, gathered = gather_predictions(model.decision_function, X, y, weights)
-    if weights is not None:
-        params = params | {"sample_weight": gathered}
-    identity = LinearModel(model.classes, np.eye(outputs), np.zeros(outputs), model.link)
-    return scorer(as_estimator(identity), scores.reshape(len(y), outputs), y, **params)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum
 from time import perf_counter
@@ -16,6 +17,8 @@ HISTORY = np.dtype([("iteration", int), ("seconds", float), ("objective", float)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_job_left = ContextVar[Sequence[bool]]("job_left", default=(False,))  # see `Monitor.enclose`
 
 
 class Stop(Enum):
@@ -71,6 +74,7 @@ class Monitor:
         self._deadline = np.inf if max_time is None else self._start + max_time
         self._records: list[tuple[int, float, float, float]] = []
         self._left = [False]  # shared with branches
+        self._job_left = _job_left.get()
         self._bar: Any = None
         if verbose:
             from tqdm.auto import tqdm
@@ -113,7 +117,7 @@ class Monitor:
         return Stop.MAX_TIME if self.out_of_time() else None
 
     def out_of_time(self) -> bool:
-        if self._left[0]:
+        if self._left[0] or self._job_left[0]:
             raise Abandoned
         return perf_counter() > self._deadline
 
@@ -138,6 +142,18 @@ class Monitor:
         if max_iter is not None:
             branch.max_iter = max_iter
         return branch
+
+    def for_fit(self, max_iter: int | None, max_time: float | None) -> "Monitor":
+        """For one fit among many: a branch with a budget of its own, which starts now."""
+        branch = self.branch(max_iter)
+        branch._start = perf_counter()
+        if max_time is not None:
+            branch._deadline = min(self._deadline, branch._start + max_time)
+        return branch
+
+    def enclose(self) -> None:
+        """From now on, whole fits that begin in this context are abandoned when this one is."""
+        _job_left.set(self._left)
 
     def solve_each(
         self,

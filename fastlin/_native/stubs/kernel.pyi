@@ -131,3 +131,9 @@ class PairBatch:
     def run(
         self, seconds: float, elapsed: float, limit: float
     ) -> list[tuple[int, float, float, float]]: ...
+
+class PathBatch:
+    def __init__(
+        self, results: list[ClassPairs], Cs: list[float], solvers: list[SmallSvc]
+    ) -> None: ...
+    def run(self, seconds: float) -> bool: ...

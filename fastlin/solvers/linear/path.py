@@ -15,6 +15,17 @@ from fastlin.solvers.linear.small import is_small
 from fastlin.solvers.monitor import Monitor, Outcome
 
 
+def shares_curvature(problem: Problem) -> bool:
+    """Whether it goes to the quasi-Newton method, whose Hessian can serve the next fold too."""
+    is_plain = problem.loss.smooth and not (problem.penalty.has_l1 or problem.free_features)
+    return is_plain and not (problem.loss.hinged or is_small(problem) or choose.is_wide(problem))
+
+
+def _goes_to_the_dual(problem: Problem) -> bool:
+    is_ridge = not (problem.penalty.has_l1 or problem.free_features)
+    return is_ridge and not is_small(problem) and choose.is_wide(problem)
+
+
 class PathSolver:
     """Call `solve` for folds 0, 1, ... at the smallest C, then again at the next."""
 
@@ -29,14 +40,14 @@ class PathSolver:
     ) -> tuple[Array, Outcome]:
         last = self._solutions.get(fold, self._solutions.get(0))
         start = last if last is not None and last.shape == problem.theta_shape else None
-        if problem.penalty.has_l1 or problem.free_features or is_small(problem):
-            theta, outcome = choose.solve(problem, start, self.tol, monitor)
-        elif choose.is_wide(problem):  # coordinate descent gains little from a start
-            return choose.solve(problem, None, self.tol, monitor)
-        else:
+        if shares_curvature(problem):
             if fold and start is not None and np.shape(self._advance) == start.shape:
                 start = start + self._advance
             theta, outcome = self._with_shared_curvature(fold, problem, start, monitor)
+        elif _goes_to_the_dual(problem):  # coordinate descent gains little from a start
+            return choose.solve(problem, None, self.tol, monitor)
+        else:
+            theta, outcome = choose.solve(problem, start, self.tol, monitor)
         if fold == 0 and start is not None:
             self._advance = theta - start
         self._solutions[fold] = theta
@@ -50,7 +61,7 @@ class PathSolver:
             objective, like = Objective(problem), None
         else:
             problem = replace(problem, known_survey=last.objective.problem.survey)
-            objective, like = Objective(problem, last.objective), last if fold else None
+            objective, like = Objective(problem), last if fold else None
 
         def newton(objective: Objective, start: Point | None, monitor: Monitor) -> QuasiNewton:
             self._last = QuasiNewton(objective, start, monitor, like=like)

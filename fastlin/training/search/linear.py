@@ -1,0 +1,93 @@
+"""Solves a path of linear models. Each C starts from the one before it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from time import perf_counter
+from typing import Any
+
+from fastlin.data.examples import Examples
+from fastlin.solvers.linear.path import PathSolver, shares_curvature
+from fastlin.training.fit import Fit, shortfall
+from fastlin.training.labels import as_targets
+from fastlin.training.layout import Layout
+from fastlin.training.linear import GAP, train_linear
+from fastlin.training.linear_regression import train_regression, train_regression_on
+from fastlin.training.linear_settings import RegressionSettings, with_named_columns
+from fastlin.training.search.dataset import Fold
+from fastlin.training.search.plan import Means, Path, Task, is_cut_short
+from fastlin.training.search.trials import FittedTrial, Trial
+
+
+def plan(paths: Sequence[Path], folds: Sequence[Fold]) -> Iterator[Task]:
+    """Large problems take turns, to lend each other curvature; others run side by side."""
+    for path in paths:
+        settings = path[0].settings
+        if isinstance(settings, RegressionSettings):
+            yield from (Task(path, [fold], _regress) for fold in folds)
+        elif _is_large(settings, folds[0]) and not is_cut_short(settings):
+            yield Task(path, folds, _classify, needs_all_threads=True)
+        else:
+            yield from (Task(path, [fold], _classify) for fold in folds)
+
+
+def fit_alone(settings: Any, fold: Fold) -> Fit[Any]:
+    train, is_regression = fold.train, isinstance(settings, RegressionSettings)
+    trainer: Any = train_regression if is_regression else train_linear
+    settings = with_named_columns(settings, train.whole.table)
+    return trainer(train.X.copy(), train.y, settings, train.sample_weight, **train.offset)
+
+
+def _lay_out(settings: Any, fold: Fold, threads: int) -> tuple[Layout, Examples]:
+    train, settings = fold.train, with_named_columns(settings, fold.train.whole.table)
+    X, labels = train.X, train.labels(settings.class_weight)
+    layout = Layout(labels.classes, settings, X.rows)
+    layout.require_memory(X.rows, X.columns)
+    return layout, layout.examples(X, labels.codes, labels.sample_weight, threads, **train.offset)
+
+
+def _is_large(settings: Any, fold: Fold) -> bool:
+    try:
+        layout, data = _lay_out(settings, fold, 1)
+    except ValueError:
+        return False
+    return shares_curvature(layout.problem(data, settings.C, settings.l1_ratio))
+
+
+def _classify(task: Task, means: Means) -> Iterator[Trial]:
+    first = task.path[0].settings
+    if first.gradient_descent:
+        return
+    laid_out = []
+    for fold in task.folds:
+        with suppress(ValueError):  # such as a fold of one class, which need not hold up the others
+            laid_out.append((fold, *_lay_out(first, fold, means.threads)))
+    tol, budget = first.tolerance, first.budget
+    solver = PathSolver(tol)
+    for candidate in task.path:
+        settings = candidate.settings
+        for turn, (fold, layout, data) in enumerate(laid_out):
+            started = perf_counter()
+            if settings.C == float("inf"):  # the hinge becomes another loss
+                layout, data = _lay_out(settings, fold, means.threads)
+            monitor = means.monitor.for_fit(budget.max_iter, budget.max_time)
+            problem = layout.problem(data, settings.C, settings.l1_ratio)
+            theta, outcome = solver.solve(turn, problem, monitor)
+            warning = shortfall(outcome, tol, GAP)
+            model = layout.model(theta)
+            model.needs_offset = data.has_offsets
+            fit = Fit.of(model, outcome, monitor.history, warning, layout.classes.weights)
+            yield FittedTrial.of(candidate, fold, perf_counter() - started, fit)
+
+
+def _regress(task: Task, means: Means) -> Iterator[Trial]:
+    (fold,), start = task.folds, None
+    train = fold.train
+    targets = as_targets(train.y, train.X.rows)
+    for candidate in task.path:
+        started, settings = perf_counter(), candidate.settings
+        settings = replace(settings, budget=replace(settings.budget, verbose=False))
+        settings = with_named_columns(settings, train.whole.table)
+        fit = train_regression_on(train.X, targets, train.sample_weight, settings, start)
+        start = fit.model
+        yield FittedTrial.of(candidate, fold, perf_counter() - started, fit)
