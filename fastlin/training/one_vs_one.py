@@ -30,8 +30,7 @@ LARGEST_SUMMED_SCALE = 1e6
 class OneVsOne:
     """As in Knerr, Personnaz and Dreyfus 1990, "Single-layer learning revisited".
 
-    C-SVC's small pairs are solved in a batch, and then the rest one by one. All results go into
-    `pairs`.
+    Small pairs are solved in a batch, and then the rest one by one. All results go into `pairs`.
     """
 
     def __init__(
@@ -51,8 +50,8 @@ class OneVsOne:
         first, second = pair_classes(k)
         self.pairs = loops.ClassPairs(codes, self.weights, k, first, second, order)
         self.cache_bytes = settings.cache_bytes(threads)
-        self.batch = Batch(kernels, self.pairs, settings.C, self.cache_bytes, threads)
-        self.is_batched = settings.nu is None and self.batch.count == self.pairs.count
+        self.batch = Batch(kernels, self.pairs, settings.C, self.cache_bytes, threads, settings.nu)
+        self.is_batched = self.batch.count == self.pairs.count
         self.without_margin: list[int] = []  # the pairs for which ν is too small
         if settings.nu is not None:
             _require_feasible(settings.nu, labels.classes)
@@ -70,8 +69,7 @@ class OneVsOne:
     def solve(self, monitor: Monitor) -> Outcome:
         """The summed objective, and the worst of all else."""
         pairs = self.pairs
-        if self.settings.nu is None:
-            self.batch.solve(self.settings.tol, monitor, self.folds, self.sigmoids)
+        self.batch.solve(self.settings.tol, monitor, self.folds, self.sigmoids)
         objective, gap, iterations, least, most = pairs.totals()
         stop = STOPS.get(most)
         if least <= UNFINISHED:
@@ -118,16 +116,20 @@ class OneVsOne:
             return None, Outcome(*so_far, Stop.MAX_TIME)
         rows, signs, beta = pairs.pose(pair)
         cache_bytes = self.cache_bytes * threads / self.threads
+        was_tried = pairs.progress[pair] == UNFINISHED
+        resumes = was_tried and not self.batch.restarts
+        if resumes:
+            monitor.iterations = pairs.iterations.item(pair)
         if settings.nu is not None:
             machine = NuSvc(self.kernels, rows, signs, self.weights[rows], settings.nu)
+            if resumes:
+                machine.resume(beta)
             outcome = machine.solve(settings.tol, monitor, cache_bytes, threads)
             self._keep_nu_svc(pair, machine, outcome, monitor)
             return None, outcome
         problem = CSvc.of(rows, signs, settings.C * self.weights[rows])
-        was_tried = pairs.progress[pair] == UNFINISHED
-        if was_tried and not self.batch.restarts:
+        if resumes:
             problem = replace(problem, start=beta)
-            monitor.iterations = pairs.iterations.item(pair)
         smo_first = False if was_tried else None
         solver = DualSolver(self.kernels, problem, cache_bytes, threads, smo_first)
         outcome = solver.solve(settings.tol, monitor)

@@ -1,19 +1,23 @@
 """SVR, NuSVR, NuSVC and OneClassSVM: optimal in float64, and the same as scikit-learn's."""
 
+import _thread
 import inspect
 import pickle
+import threading
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import fastlin
 from fastlin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from fastlin.solvers.kernel.solver import DualSolver
+from fastlin.solvers.monitor import Monitor
 from tests.oracles import kernel_matrix
 
 MODELS = [SVR, NuSVR, NuSVC, OneClassSVM]
@@ -312,6 +316,49 @@ def test_nu_svc_has_the_pairs_and_probabilities_of_svc(kernel):
 def test_at_most_nu_of_the_training_rows_are_outliers(gamma, rows):
     X = data(OneClassSVM, rows)[0]
     assert (OneClassSVM(nu=0.05, gamma=gamma).fit_predict(X) < 0).mean() <= 0.05
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+@pytest.mark.parametrize("setting", ["small.CALL_EFFORT", "small.tuning.CACHE_RESIDENT"])
+def test_nu_svc_is_the_same_in_a_batch_and_out_of_it(kernel, setting, monkeypatch):
+    X, y = data(SVR, 500)
+    y = np.digitize(y, [-0.7, 0.7])
+    estimator = NuSVC(kernel=kernel, tol=1e-7, probability=True, decision_function_shape="ovo")
+    estimator.nu = 0.473  # if νm/2 is whole, a class may have no free row, and ρ is not unique
+    with monkeypatch.context() as patch:
+        patch.delattr(DualSolver, "solve")
+        in_batch = clone(estimator).fit(X, y)
+    monkeypatch.setattr(f"fastlin.solvers.kernel.{setting}", 100)
+    monkeypatch.setattr("fastlin.solvers.tuning.kernel.LINEAR_BATCH_ROWS", 100)
+    estimator.fit(X, y)
+    assert estimator.objective_ == pytest.approx(in_batch.objective_)
+    assert_allclose(estimator.decision_function(X), in_batch.decision_function(X), atol=1e-4)
+    assert_allclose(estimator.predict_proba(X), in_batch.predict_proba(X), atol=0.1)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+def test_a_linear_regression_too_large_to_factor_goes_to_the_linear_solvers(store, monkeypatch):
+    monkeypatch.setattr("fastlin.solvers.tuning.kernel.INTERIOR_POINT_RANK", 0)
+    X, y = data(SVR, 600)
+    X, weights = X * [1, 10, 100, 1000], np.arange(600) % 3
+    fitted = SVR(kernel="linear").fit(store(X), y, weights)
+    assert_optimal(fitted, y, fitted.predict(X), weights)
+    assert fitted.n_iter_ < 200
+
+
+@every_model
+@pytest.mark.parametrize(("kernel", "rows"), [("rbf", 200), ("rbf", 2500), ("linear", 5200)])
+def test_ctrl_c_leaves_the_earlier_fit(model, kernel, rows, monkeypatch, capsys):
+    X, y = data(model, rows)
+    estimator = model(kernel=kernel, verbose=True).fit(X, y)
+    assert "gap" in capsys.readouterr().err
+    before, sent = values(estimator, X[:9]), threading.Lock()
+    monkeypatch.setattr(
+        Monitor, "record", lambda *_: sent.acquire(False) and _thread.interrupt_main()
+    )
+    with pytest.raises(KeyboardInterrupt):
+        estimator.fit(2 * X, y)
+    assert_array_equal(values(estimator, X[:9]), before)
 
 
 def test_one_class_scores_are_scikit_learns():

@@ -90,6 +90,11 @@ class SmallSvc(SmallDual):
         self, quick: SmoRounds | None, exact: SmoRounds, rules: dict[str, float]
     ) -> None: ...
 
+class SmallNuSvc(SmallSvc):
+    def __init__(
+        self, quick: SmoRounds | None, exact: SmoRounds, rules: dict[str, float]
+    ) -> None: ...
+
 def rows_with_weight(weights: _Array, seed: int | None) -> _Array: ...
 
 class ClassPairs:

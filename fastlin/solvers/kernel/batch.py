@@ -10,6 +10,7 @@ from fastlin._native import loops
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array
 from fastlin.solvers.kernel.held_out import CALIBRATION_TOL, score_noise
+from fastlin.solvers.kernel.margin import RESOLVED
 from fastlin.solvers.kernel.small import SmallPlan
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import kernel as tuning
@@ -18,7 +19,7 @@ CALL_SECONDS = 0.03  # between checks for Ctrl-C
 
 
 class Batch:
-    """For C-SVC with bounds of C × the pairs' weights."""
+    """For C-SVC with bounds of C × the pairs' weights; or with `nu`, for ν-SVC."""
 
     def __init__(
         self,
@@ -27,11 +28,13 @@ class Batch:
         C: float,
         cache_bytes: float,
         threads: int,
+        nu: float | None = None,
     ) -> None:
         self.matrix = matrix
         self.pairs = pairs
         self.C = C
-        self.plan = SmallPlan(matrix, C < inf)
+        self.nu = nu
+        self.plan = SmallPlan(matrix, C < inf or nu is not None)
         self.restarts = self.plan.restarts
         self.count, self.largest, entries = pairs.sizes_up_to(self.plan.most_rows)
         work = entries * matrix.entry_cost + self.count * tuning.LEAST_PAIR_WORK
@@ -50,14 +53,16 @@ class Batch:
             monitor.adopt(batch.run(CALL_SECONDS, *monitor.clock()))
 
     def solver(self, rules: dict[str, float]) -> loops.SmallSvc:
-        rows = self.largest
-        return loops.SmallSvc(
-            *self.plan.rounds(rows, rows, self.cache_bytes, self.threads_each), rules
-        )
+        rounds = self.plan.rounds(self.largest, self.largest, self.cache_bytes, self.threads_each)
+        return (loops.SmallSvc if self.nu is None else loops.SmallNuSvc)(*rounds, rules)
 
     def rules(self, tol: float, max_iter: int | None) -> dict[str, float]:
-        return self.plan.rules(self.largest, tol, max_iter) | {
+        rules = self.plan.rules(self.largest, tol, max_iter, self.nu is None) | {
             "fold_tol": max(tol, CALIBRATION_TOL),
             "score_noise": score_noise(self.matrix, tol),
             "squared_radius": self.matrix.squared_radius,
         }
+        if self.nu is not None:
+            largest_value = self.matrix.largest_value
+            rules |= {"nu": self.nu, "largest_value": largest_value, "resolved": RESOLVED}
+        return rules

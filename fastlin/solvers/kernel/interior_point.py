@@ -137,13 +137,15 @@ class InteriorPoint:
 
     def _step(self) -> bool:
         """Returns False if rounding leaves no step to take."""
+        from scipy.linalg import lu_factor, lu_solve
+
         distances, prices = self.distances, self.prices
         ease = 1 / (prices / distances).sum(axis=0)
         system = self._normal_matrix(ease)
-        if not np.isfinite(system).all():
+        if not (np.isfinite(system).all() and system.diagonal().all()):
             return False
         units = 1 / np.sqrt(system.diagonal())
-        system = system * units * units[:, None] + RIDGE * np.eye(len(units))
+        factors = lu_factor(system * units * units[:, None] + RIDGE * np.eye(len(units)))
         slopes = self.problem.linear - self._times(self.theta)
         excess = self._transposed(self._beta()) - np.append(self.theta[: self.rank], self.totals)
 
@@ -151,7 +153,7 @@ class InteriorPoint:
             """Towards distances × prices = products; and the longest step that keeps both ≥ 0."""
             pushes = slopes + (SIDES * products / distances).sum(axis=0)
             wanted = excess + self._transposed(ease * pushes)
-            d_theta = units * np.linalg.solve(system, units * wanted)
+            d_theta = units * lu_solve(factors, units * wanted, check_finite=False)
             d_distances = SIDES * (ease * (pushes - self._times(d_theta)))
             d_prices = (products - prices * d_distances) / distances - prices
             fastest = -min((d_distances / distances).min(), (d_prices / prices).min())

@@ -1,7 +1,10 @@
-"""C-SVC with the linear kernel, by the solvers that keep w: SMO crawls on large or raw data."""
+"""C-SVC or ε-SVR with the linear kernel, by the solvers that keep w: SMO crawls on raw data.
+
+Either has Σβ = 0, and variables between zero and a bound of sign s. Such a variable is the dual of
+a hinge max(0, s (p − f)), which is that of the class s with an offset of s − p on its score.
+"""
 
 from collections.abc import Iterator
-from typing import cast
 
 import numpy as np
 
@@ -14,7 +17,6 @@ from fastlin.objectives.objective import Objective
 from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.kernel.dual import Iterate
-from fastlin.solvers.kernel.formulations import CSvc
 from fastlin.solvers.kernel.smo import Smo
 from fastlin.solvers.linear.choose import solvers_for
 from fastlin.solvers.linear.driver import Driver
@@ -31,25 +33,30 @@ class LinearDual:
         self.threads = threads
         self.X = matrix.X
         self.places = point.problem.rows  # each variable's row of self.X
-        if 2 * len(self.places) <= self.X.rows:  # a minority is worth copying out
+        if point.problem.has_twins:
+            self.X = self.X.take(self.places)
+            self.places = np.arange(len(self.places))
+        elif 2 * len(self.places) <= self.X.rows:  # a minority is worth copying out
             self.X = loops.Matrix(self.X.source[self.places])
             self.places = np.arange(len(self.places))
 
     def solve(self, tol: float, monitor: Monitor) -> Outcome:
         """Tightens the solvers' gap until their α meets the SVM's own condition."""
-        point, svc = self.point, cast(CSvc, self.point.problem)
-        costs = svc.costs
+        point, problem = self.point, self.point.problem
+        costs = problem.upper - problem.lower
+        signs = np.sign(problem.lower + problem.upper if problem.has_twins else problem.linear)
+        primal = self._primal(signs, costs)
         first_gap = min(max(10 * tol**2, 1e-5), 1e-2)
-        for alpha, theta, ended in _ever_closer(self._primal(svc), first_gap, monitor):  # noqa: B007
+        for alpha, theta, ended in _ever_closer(primal, first_gap, monitor):  # noqa: B007
             alpha = alpha[self.places]
             alpha = np.where(alpha > costs * (1 - 1e-12), costs, alpha)
-            point.beta[:] = svc.balanced(svc.signs * alpha)
+            point.beta[:] = loops.balanced(signs * alpha, problem.lower, problem.upper)
             self._use(self.sum_of_rows())
             if point.violation() <= tol or ended.stop in (Stop.MAX_ITER, Stop.MAX_TIME):
                 break
         else:
             self._polish(tol, monitor)
-        objective = float(point.beta @ svc.signs - self.weights @ self.weights / 2)
+        objective = float(point.beta @ problem.linear - self.weights @ self.weights / 2)
         met = point.violation() <= tol
         if not met:  # large columns magnify even α's last digit, but not w's
             self._use(theta[0, :-1].copy())
@@ -63,16 +70,19 @@ class LinearDual:
         beta = np.bincount(self.places, self.point.beta, self.X.rows)
         return loops.weighted_sum(self.X, beta, self.matrix.centre, self.threads)
 
-    def _primal(self, svc: CSvc) -> Problem[Examples]:
-        costs = svc.costs
+    def _primal(self, signs: Array, costs: Array) -> Problem[Examples]:
         C = costs.max()
         targets = np.zeros(self.X.rows)
         weights = np.zeros(self.X.rows)
-        targets[self.places] = svc.signs > 0
+        targets[self.places] = signs > 0
         weights[self.places] = costs / C if C < np.inf else costs > 0
         loss, scale = (LOSSES["hinge"], float(C)) if C < np.inf else (LOSSES["hard_margin"], 1.0)
         penalty = Penalty.elastic_net(self.X.columns, 1 / scale, intercept=True)
-        return Problem(Examples(self.X, targets, 1, self.threads, weights), loss, penalty, scale)
+        offsets = (
+            (signs - self.point.problem.linear)[None] if self.point.problem.has_twins else None
+        )
+        examples = Examples(self.X, targets, 1, self.threads, weights, None, offsets)
+        return Problem(examples, loss, penalty, scale)
 
     def _use(self, weights: Array) -> None:
         self.weights = weights

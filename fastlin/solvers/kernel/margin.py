@@ -6,6 +6,8 @@ that ρ is zero, and so is w, if ν is below what the overlap of the classes all
 
 from dataclasses import replace
 
+import numpy as np
+
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array
 from fastlin.solvers.kernel.formulations import CSvc, nu_svc, scale_of_sums
@@ -28,6 +30,11 @@ class NuSvc:
         self.matrix = matrix
         self.signs = signs
         self.problem = nu_svc(rows, signs, weights, nu)
+
+    def resume(self, beta: Array) -> None:
+        """From where a batch left off, unless that had divided β by the margin already."""
+        if np.isclose(np.abs(beta).sum(), np.abs(self.problem.start).sum(), rtol=1e-12, atol=0):
+            self.problem = replace(self.problem, start=beta)
 
     def solve(self, tol: float, monitor: Monitor, cache_bytes: float, threads: int) -> Outcome:
         """The outcome is in the units of the ν problem."""

@@ -72,7 +72,7 @@ class DualSolver:
         if self.by_smo:
             centred = self._linear.sum_of_rows()
         else:
-            centred = self._linear.weights if self.is_svc else self._interior_weights
+            centred = self._linear.weights if self.is_svc else self._own_weights
         return centred + self._total * self.matrix.centre
 
     @cached_property
@@ -86,7 +86,7 @@ class DualSolver:
         return replace(problem, linear=problem.linear - self._total * along_centre[problem.rows])
 
     def _solve_other(self, tol: float, monitor: Monitor) -> Outcome:
-        """Any problem but C-SVC, whose small ones have been through a `Batch` already."""
+        """Any problem but C-SVC."""
         point, plan = self.point, SmallPlan(self.matrix)
         rows = point.problem.distinct
         rank = min(rows, self.matrix.X.columns)
@@ -97,13 +97,15 @@ class DualSolver:
             self.point = point = Iterate.at_zero(replace(point.problem, start=start))
         elif not self.is_linear and self.guides_start:
             point.problem = replace(point.problem, start=self._guided_start(tol, monitor))
-        if not self.is_linear or rank > tuning.INTERIOR_POINT_RANK:
+        is_too_large = rank > tuning.INTERIOR_POINT_RANK
+        is_hinged = point.problem.has_twins and point.problem.split is None  # ε-SVR
+        if not self.is_linear or (is_too_large and not is_hinged):
             return self.smo.solve(tol, monitor)
         outcome = self._try_smo(tol, monitor) if rank > tuning.SHORT_TRY_RANK else None
         if outcome is None:
-            solver = InteriorPoint(self.matrix, point)
+            solver = self._linear if is_too_large else InteriorPoint(self.matrix, point)
             outcome = solver.solve(tol, monitor)
-            self.by_smo, self._interior_weights = False, solver.weights
+            self.by_smo, self._own_weights = False, solver.weights
         monitor.iterations = outcome.iterations
         monitor.record(outcome.objective, outcome.gap)
         return outcome

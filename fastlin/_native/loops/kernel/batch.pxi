@@ -98,6 +98,7 @@ cdef class PairBatch:
         if not isfinite(objective + gap):
             self.pairs.report(pair, 0, 0, 2, 0, UNFINISHED)
             return
+        progress = solver.finish(progress)
         cdef double bias = solver.bias()
         cdef Size iterations = solver.iterations
         cdef Sigmoid fitted

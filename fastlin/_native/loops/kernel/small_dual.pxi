@@ -100,6 +100,9 @@ cdef class SmallDual:
         fill(self.problem.beta, count, 0)
         memcpy(self.problem.gradient, self.linear, 8 * count)
         self.single = self.quick is not None and count > self.rules.float64_rows
+        self.take_up()
+
+    cdef void take_up(self) noexcept nogil:
         if self.single:
             self.quick.aim_at(self.problem)
         else:

@@ -40,7 +40,6 @@ cdef double deviation(double* values, Size count) noexcept nogil:
     return sqrt(squares / count)
 
 
-@cython.final
 cdef class SmallSvc(SmallDual):
     """The caller fills in `problem`'s count and rows, `signs`, `weights` and, to calibrate,
     `folds`."""
@@ -71,6 +70,10 @@ cdef class SmallSvc(SmallDual):
         self.hold_out(-1)
         self.begin_at_zero()
         return self.solve(self.rules.tol)
+
+    cdef Progress finish(self, Progress progress) noexcept nogil:
+        """Comes between reading the objective and reading the model."""
+        return progress
 
     cdef double bias(self) noexcept nogil:
         return multiplier(self.survey(0))
