@@ -114,7 +114,9 @@ def fit_of_function(
 
 def _work(X: Matrix, settings: KernelSettings) -> float:
     """As `run` counts it."""
-    return X.entries * 10.0 if settings.kernel == "linear" else min(X.rows, 1e6)
+    if settings.kernel != "linear":
+        return min(X.rows, 1e6)
+    return max(X.entries * 10.0, min(X.rows, X.columns) ** 3 / 10)  # a pass, or a factorisation
 
 
 def _fields(kernel: Kernel, features: Any, X: Any, support: Array) -> dict[str, Any]:
