@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from fastlin.cli.arguments import attach_negative_values, build_parser
+from fastlin.tables.wording import escaped
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -44,5 +45,5 @@ def _collect_less_garbage() -> None:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    print("fastlin:", *message.splitlines(), file=sys.stderr)
+    print("fastlin:", *map(escaped, message.splitlines()), file=sys.stderr)
     return status

@@ -8,6 +8,8 @@ from fastlin.readers.tables import Words
 from fastlin.tables.cells import NUMBER
 from fastlin.tables.words import MISSING_WORD, Vocabulary
 
+WITHOUT_CLASSES = {"regression": [], "novelty detection": ["-1", "1"]}
+
 
 def class_values(spellings: list[str]) -> NDArray:
     """Integers, if each spelling is a different one; otherwise the text itself."""
@@ -19,6 +21,8 @@ def class_values(spellings: list[str]) -> NDArray:
 
 
 def class_names(model: AnyModel) -> list[str]:
+    if model.task in WITHOUT_CLASSES:
+        return WITHOUT_CLASSES[model.task]
     if model.columns is not None and model.columns.from_file:
         return model.columns.label_spellings
     return [str(label) for label in model.classes]
@@ -28,12 +32,6 @@ def true_classes(labels: Words, model: AnyModel) -> NDArray:
     """Each row's position among the model's classes, or MISSING_WORD, or UNKNOWN_WORD."""
     found = Vocabulary(class_names(model)).find(labels.distinct)
     return np.array([*found, MISSING_WORD])[labels.codes]
-
-
-def predicted_classes(model: AnyModel, X: object) -> NDArray:
-    """Each row's predicted position among the model's classes."""
-    order = np.argsort(model.classes)
-    return order[np.searchsorted(model.classes, model.predict(X), sorter=order)]
 
 
 def _number(word: str) -> float | None:

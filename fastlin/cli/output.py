@@ -1,24 +1,38 @@
 """Writes predictions to standard output or to a file."""
 
-import csv
 import io
 import os
+import re
 import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastlin.cli.dataset import Kept
 from fastlin.extras import import_extra
 from fastlin.models.atomic import replacing
 from fastlin.readers.files import FOREIGN_SUFFIXES, compress, format_suffix
 from fastlin.readers.tables import PARQUET_SUFFIXES
-from fastlin.tables.cells import NUMBER
+from fastlin.tables.cells import is_number
+from fastlin.tables.table import Coded
 
 DELIMITERS = {".csv": ",", ".tsv": "\t"}
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+FORMULA, NEEDS_QUOTES = re.compile(r" *[-=+@\t\r]"), re.compile(r'["\r\n]')
 LINE_BREAKS = str.maketrans({"\n": r"\n", "\r": r"\r"})
+
+
+@dataclass(frozen=True)
+class Numbers:
+    values: NDArray
+    style: str = "%.6g"
+
+
+Output = list[tuple[str, Coded | Numbers]]  # columns under their names
 
 
 def check_output(path: str, inputs: list[str | None]) -> None:
@@ -37,42 +51,52 @@ def check_format(path: str) -> None:
         raise ValueError(f"{path}: fastlin writes no {suffix} files, but .csv, .tsv and .parquet")
 
 
-def write_labels(path: str | None, title: str, names: list[str], predicted: NDArray) -> None:
-    """`title` names the column of a Parquet file."""
+def write(path: str | None, kept: list[Kept], predicted: Output, headed: bool) -> None:
+    """Without a heading there is one column, and it is CSV only in a file of such a name."""
+    taken = {column.name for column in kept}
+    predicted = [(_unused(name, taken), column) for name, column in predicted]
     if path and format_suffix(path) in PARQUET_SUFFIXES:
-        return _write_parquet(path, {title: np.array(names, object)[predicted]})
-    if _delimiter(path):
-        lines = [_row_of_names(path, [name]) for name in names]
-    else:
-        lines = [f"{name.translate(LINE_BREAKS)}\n" for name in names]
-    return _write(path, "".join([lines[position] for position in predicted.tolist()]))
+        return _write_parquet(path, kept, predicted)
+    delimiter = DELIMITERS.get(format_suffix(path or ""), "," if headed else None)
+    columns = [*((column.name, column.cells) for column in kept), *predicted]
+    spell = partial(_cell, delimiter=delimiter) if delimiter else _line
+    separator = delimiter or ""
+    line = separator.join(getattr(column, "style", "%s") for _, column in columns) + "\n"
+    rows = [
+        line % row for row in zip(*(_cells(column, spell) for _, column in columns), strict=True)
+    ]
+    if delimiter and len(columns) == 1:  # an empty line would be no row
+        rows = [row if row != "\n" else '""\n' for row in rows]
+    heading = separator.join(spell(name) for name, _ in columns) + "\n" if headed else ""
+    return _write(path, heading + "".join(rows))
 
 
-def write_probabilities(path: str | None, names: list[str], probabilities: NDArray) -> None:
-    if path and format_suffix(path) in PARQUET_SUFFIXES:
-        return _write_parquet(path, dict(zip(names, probabilities.T, strict=True)))
-    line = (_delimiter(path) or ",").join(["%.6g"] * len(names)) + "\n"
-    rows = [line % tuple(row) for row in probabilities.tolist()]
-    return _write(path, "".join([_row_of_names(path, names), *rows]))
+def _unused(name: str, taken: set[str]) -> str:
+    return _unused(f"predicted_{name}", taken) if name in taken else name
 
 
-def _delimiter(path: str | None) -> str | None:
-    """The delimiter, if the output is a file that a spreadsheet would open."""
-    return DELIMITERS.get(format_suffix(path or ""))
+def _cells(column: Coded | Numbers, spell: Callable[[str], str]) -> list[Any]:
+    if isinstance(column, Numbers):
+        return column.values.tolist()
+    spelled = ["" if _is_gap(cell) else spell(str(cell)) for cell in column.cells]
+    return np.array([*spelled, ""], object)[column.codes].tolist()
 
 
-def _row_of_names(path: str | None, names: list[str]) -> str:
-    delimiter, text = _delimiter(path), io.StringIO()
-    cells = map(_inert, names) if delimiter else names
-    csv.writer(text, delimiter=delimiter or ",", lineterminator="\n").writerow(cells)
-    return text.getvalue()
+def _is_gap(cell: Any) -> bool:
+    return cell is None or cell != cell
 
 
-def _inert(label: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the label as a formula."""
-    return (
-        f"'{label}" if label.startswith(FORMULA_STARTS) and not NUMBER.fullmatch(label) else label
-    )
+def _line(text: str) -> str:
+    return text.translate(LINE_BREAKS)
+
+
+def _cell(text: str, delimiter: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the text as a formula."""
+    if FORMULA.match(text) and not is_number(text.strip(" ")):
+        text = f"'{text}"
+    if delimiter in text or NEEDS_QUOTES.search(text):
+        return '"' + text.replace('"', '""') + '"'
+    return text
 
 
 def _write(path: str | None, text: str) -> None:
@@ -83,9 +107,17 @@ def _write(path: str | None, text: str) -> None:
         _save(path, text.encode())
 
 
-def _write_parquet(path: str, columns: dict[str, Any]) -> None:
-    table, content = import_extra("pyarrow", "tables").table(columns), io.BytesIO()
-    import_extra("pyarrow.parquet", "tables").write_table(table, content)
+def _write_parquet(path: str, kept: list[Kept], predicted: Output) -> None:
+    arrow, content = import_extra("pyarrow", "tables"), io.BytesIO()
+
+    def array(column: Coded | Numbers) -> Any:
+        if isinstance(column, Numbers):
+            return np.ascontiguousarray(column.values)
+        return arrow.array(np.array([*column.cells, None], object)[column.codes], "string")
+
+    columns = {one.name: array(one.cells) if one.stored is None else one.stored for one in kept}
+    columns |= {name: array(column) for name, column in predicted}
+    import_extra("pyarrow.parquet", "tables").write_table(arrow.table(columns), content)
     _save(path, content.getvalue())
 
 

@@ -4,23 +4,36 @@ from argparse import Namespace
 
 import numpy as np
 
-from fastlin.cli.dataset import Dataset, PlainFeatures
+from fastlin.cli.dataset import Dataset, Labels, LabelSets, PlainFeatures
 from fastlin.cli.tables import table_for_model, training_table
+from fastlin.models.base import Task
 from fastlin.models.loading import AnyModel
 from fastlin.readers.files import FOREIGN_SUFFIXES, format_suffix
-from fastlin.readers.svmlight import SvmlightFile, parse_svmlight
+from fastlin.readers.svmlight import Reading, SvmlightFile, indicator, parse_svmlight
 from fastlin.readers.tables import TABLE_SUFFIXES, Words
 from fastlin.tables.wording import counted
 
+READINGS: dict[Task, Reading] = {
+    "classification": "classes",
+    "multilabel": "sets",
+    "regression": "numbers",
+    "novelty detection": "classes",
+}
 
-def read_for_training(path: str, options: Namespace) -> Dataset:
+
+def read_for_training(path: str, task: Task, options: Namespace) -> Dataset:
+    """The labels of a classifier's svmlight file may turn out to be sets."""
     _refuse_foreign(path)
-    names_columns = options.label is not None or options.drop or options.categorical
+    names = options.label, options.weights, options.offset, options.min_frequency
+    names_columns = any(name is not None for name in names) or options.drop or options.categorical
     if names_columns or _is_table(path, options):
-        return training_table(path, options)
-    file = _read_svmlight(path, options.jobs, "If it is a table, give --label COLUMN")
+        if task == "multilabel":
+            raise ValueError(f"--multilabel is for svmlight files, and {path} is read as a table")
+        return training_table(path, task, options)
+    reading = "classes or sets" if task == "classification" else READINGS[task]
+    file = _read_svmlight(path, options.jobs, reading, "If it is a table, give --label COLUMN")
     X = file.matrix(file.index_base, file.width(file.index_base))
-    return Dataset(PlainFeatures(X), _svmlight_labels(file), index_base=file.index_base)
+    return Dataset(PlainFeatures(X), _svmlight_labels(file, reading), index_base=file.index_base)
 
 
 def read_for_model(
@@ -29,6 +42,8 @@ def read_for_model(
     _refuse_foreign(path)
     from_table = model.columns is not None and model.columns.table is not None
     if not from_table and not _is_table(path, options):
+        if options.keep or options.label or options.offset:
+            raise ValueError(f"{path} is read as an svmlight file, which has no columns to name")
         return _svmlight_for_model(path, model, options.jobs, index_base)
     if not from_table and model.columns is not None and model.columns.from_file:
         raise ValueError(f"{path} is a table, but the model was trained on an svmlight file")
@@ -48,21 +63,30 @@ def _is_table(path: str, options: Namespace) -> bool:
     return described or format_suffix(path) in TABLE_SUFFIXES
 
 
-def _read_svmlight(path: str, n_jobs: int | None, hint: str) -> SvmlightFile:
+def _read_svmlight(path: str, n_jobs: int | None, reading: Reading, hint: str) -> SvmlightFile:
     try:
-        file = parse_svmlight(path, n_jobs)
+        file = parse_svmlight(path, n_jobs, reading)
     except ValueError as error:
         if f"{path}, line 1:" not in str(error):
             raise
         raise ValueError(f"{error}. This does not look like an svmlight file. {hint}") from None
     if not len(file.labels):
         raise ValueError(f"{path} has no rows of data")
+    if len(file.further_labels) and not len(file.values):  # numbers and commas alone
+        raise ValueError(f"{path} has no index:value pairs, as an svmlight file would. {hint}")
     return file
 
 
-def _svmlight_labels(file: SvmlightFile) -> Words | None:
-    if not file.spellings:
+def _svmlight_labels(file: SvmlightFile, reading: Reading) -> Labels | None:
+    if np.isnan(file.labels).all():
         return None
+    if reading == "numbers":
+        return file.labels
+    if reading == "sets" or len(file.further_labels):
+        rows, labels = file.all_labels()
+        distinct, columns = np.unique(labels, return_inverse=True)
+        spellings = [repr(label).removesuffix(".0") for label in distinct.tolist()]
+        return LabelSets(spellings, indicator(rows, columns, (len(file.labels), len(distinct))))
     values = sorted(file.spellings)
     return Words([file.spellings[value] for value in values], np.searchsorted(values, file.labels))
 
@@ -70,7 +94,8 @@ def _svmlight_labels(file: SvmlightFile) -> Words | None:
 def _svmlight_for_model(
     path: str, model: AnyModel, n_jobs: int | None, index_base: int | None
 ) -> Dataset:
-    file = _read_svmlight(path, n_jobs, "If it is a table, give --header or --no-header")
+    reading = READINGS[model.task]
+    file = _read_svmlight(path, n_jobs, reading, "If it is a table, give --header or --no-header")
     notes, warnings = [], []
     if index_base is None and model.columns is not None and model.columns.from_file:
         index_base = model.columns.index_base
@@ -84,4 +109,4 @@ def _svmlight_for_model(
     X = file.matrix(index_base, model.n_features)
     if n_ignored := len(file.values) - X.nnz:
         notes.append(f"{counted(n_ignored, 'value')} ignored, at indices that the model lacks")
-    return Dataset(PlainFeatures(X), _svmlight_labels(file), notes, warnings)
+    return Dataset(PlainFeatures(X), _svmlight_labels(file, reading), notes, warnings)

@@ -1,60 +1,113 @@
-"""Fits a model, and chooses among settings by cross-validation."""
+"""Chooses among settings by cross-validation."""
 
 import sys
+from argparse import Namespace
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.cli.candidates import Settings
+from fastlin.cli.candidates import Candidates, Settings
+from fastlin.cli.dataset import Dataset
+from fastlin.cli.targets import Target
+from fastlin.tables.scaling import Method
 from fastlin.tables.wording import counted
-from fastlin.training.folds import stratified_folds
-from fastlin.training.kernel_settings import KernelSettings
-from fastlin.training.linear import train_linear
+from fastlin.training import search
+from fastlin.training.folds import Split, splits_of, stratified_folds
+from fastlin.training.search.measures import MEASURES
+
+SHORT_NAMES = {
+    "auc": "roc_auc",
+    "log_loss": "neg_log_loss",
+    "mse": "neg_mean_squared_error",
+    "rmse": "neg_root_mean_squared_error",
+    "mae": "neg_mean_absolute_error",
+}
 
 
-def fit(X: Any, y: NDArray, settings: Settings) -> Any:
-    if isinstance(settings, KernelSettings):
-        from fastlin.training.kernel import train_kernel  # linear models start sooner without it
-
-        return train_kernel(X, y, settings)
-    return train_linear(X, y, settings)
-
-
-def select(X: Any, y: NDArray, candidates: list[Settings], n_folds: int, quiet: bool) -> Settings:
-    """The most accurate settings on held-out rows; of equals, the first. Prints their scores."""
-    _, codes, sizes = np.unique(y, return_inverse=True, return_counts=True)
-    if not 2 <= n_folds <= len(y):
-        raise ValueError(f"--cv must be between 2 and the number of rows, {len(y)}")
-    if sizes.min() < 2:
-        raise ValueError(f"--cv needs two rows of each class, but {y[sizes[codes] < 2][0]} has one")
-    folds = stratified_folds(codes, n_folds, candidates[0].budget.seed)
-
-    def print_row(C: str, gamma: str, accuracy: str) -> None:
-        gamma = f"{gamma:>12}" if isinstance(candidates[0], KernelSettings) else ""
-        if not quiet:
-            print(f"{C:>12}{gamma}  {accuracy}", file=sys.stderr)
-
-    print_row("C", "gamma", f"accuracy over {n_folds} folds")
-    scores = []
-    for settings in candidates:
-        accuracy, n_short = _cross_validate(X, y, settings, folds)
-        scores.append(accuracy)
-        gamma = getattr(settings, "gamma", "")
-        remark = f"  ({counted(n_short, 'fit')} did not converge)" if n_short else ""
-        gamma = gamma if isinstance(gamma, str) else f"{gamma:g}"
-        print_row(f"{settings.C:g}", gamma, f"{accuracy:8.3%}{remark}")
-    return candidates[int(np.argmax(scores))]
+def scoring_of(options: Namespace, candidates: Candidates) -> str:
+    """The measure's name in the search, once it is known to suit the model."""
+    if candidates.task == "novelty detection":
+        raise ValueError("--cv needs labels to score against, and --model one-class takes none")
+    for_numbers = candidates.task == "regression"
+    name = (options.scoring or ("rmse" if for_numbers else "accuracy")).replace("-", "_")
+    name = SHORT_NAMES.get(name, name)
+    suitable = [key for key, one in MEASURES.items() if (one.needs == "values") == for_numbers]
+    if name not in suitable:
+        names = ", ".join(map(_short, suitable))
+        raise ValueError(f"--scoring for --model {candidates.model} must be one of {names}")
+    calibrated = candidates.model in ("logistic", "softmax") or options.probability
+    if MEASURES[name].needs == "probabilities" and not calibrated:
+        raise ValueError(f"--scoring {_short(name)} needs --model logistic, or --probability")
+    return name
 
 
-def _cross_validate(X: Any, y: NDArray, settings: Settings, folds: NDArray) -> tuple[float, int]:
-    """The share of rows predicted rightly while held out, and how many fits fell short."""
-    settings = replace(settings, budget=replace(settings.budget, verbose=False))
-    n_right = n_short = 0
-    for fold in np.unique(folds):
-        held_out = folds == fold
-        result = fit(X[~held_out], y[~held_out], settings)
-        n_right += int((result.model.predict(X[held_out]) == y[held_out]).sum())
-        n_short += not result.converged
-    return n_right / len(y), n_short
+def select(
+    data: Dataset, target: Target, method: Method | None, candidates: Candidates, options: Namespace
+) -> Settings:
+    """The settings that do best on held-out rows; of equals, the first. Prints all the scores."""
+    scoring, splits = scoring_of(options, candidates), _splits(target, options.cv, options.seed)
+    budget = candidates.settings[0].budget
+    silent = [replace(one, budget=replace(budget, verbose=False)) for one in candidates.settings]
+    folds = _folds(data, target, method, splits)
+    result = search.cross_validate(
+        folds, silent, scoring, budget.n_jobs, budget.verbose, len(splits)
+    )
+
+    weights = np.ones(data.features.shape[0]) if data.weights is None else data.weights
+    sizes = np.array([weights[held_out].sum() for _, held_out in splits])
+    defined = ~np.isnan(result.scores).any(axis=0)
+    if not defined.any():
+        raise ValueError(f"{_short(scoring)} is not defined on any fold: give a smaller --cv")
+    scores = np.average(result.scores[:, defined], axis=1, weights=sizes[defined])
+    if not options.quiet:
+        _print_scores(candidates, scoring, scores, int(defined.sum()), result.converged)
+    return candidates.settings[int(np.argmax(scores.round(14)))]  # rounding must not break a tie
+
+
+def _splits(target: Target, n_folds: int, seed: int) -> list[Split]:
+    y = target.y
+    if not 2 <= n_folds <= y.shape[0]:
+        raise ValueError(f"--cv must be between 2 and the number of rows, {y.shape[0]}")
+    codes = np.zeros(y.shape[0], int)
+    if target.task == "classification":
+        codes = np.searchsorted(target.classes, y)
+        if (sizes := np.bincount(codes)).min() < 2:
+            rare = target.spellings[sizes.argmin()]
+            raise ValueError(f"--cv needs two rows of each class, but {rare} has one")
+    return splits_of(stratified_folds(codes, n_folds, seed))
+
+
+def _folds(
+    data: Dataset, target: Target, method: Method | None, splits: list[Split]
+) -> Iterator[search.Dataset]:
+    """Held-out rows have no say in the means and the scaling that they are scored with."""
+    if method is None and not data.features.gaps:
+        yield search.Dataset(data.features.matrix(), target.y, splits, data.weights, data.offset)
+        return
+    for train, held_out in splits:
+        features = data.features.with_means_of(train)
+        X = features.matrix(method and features.learn_scaling(method, train))
+        yield search.Dataset(X, target.y, [(train, held_out)], data.weights, data.offset)
+
+
+def _print_scores(
+    candidates: Candidates, scoring: str, scores: NDArray, n_folds: int, converged: NDArray
+) -> None:
+    def print_row(parameters: list[Any], score: str) -> None:
+        cells = (f"{cell:>12}" if isinstance(cell, str) else f"{cell:12g}" for cell in parameters)
+        print(*cells, "  ", score, sep="", file=sys.stderr)
+
+    print_row(candidates.shown, f"{_short(scoring)} over {counted(n_folds, 'fold')}")
+    for settings, score, finished in zip(candidates.settings, scores, converged, strict=True):
+        score = -score if scoring.startswith("neg_") else score
+        text = f"{score:8.3%}" if "accuracy" in scoring else f"{score:#8.6g}"
+        if n_short := int((~finished).sum()):
+            text += f"  ({counted(n_short, 'fit')} did not converge)"
+        print_row([getattr(settings, name) for name in candidates.shown], text)
+
+
+def _short(scoring: str) -> str:
+    return next((short for short, name in SHORT_NAMES.items() if name == scoring), scoring)

@@ -10,99 +10,103 @@ from typing import Any
 import numpy as np
 
 from fastlin.cli import summary
-from fastlin.cli.candidates import candidate_settings, class_weights
+from fastlin.cli.candidates import RECIPES, Candidates, Settings, candidates_of
+from fastlin.cli.coefficients import tabulate
 from fastlin.cli.dataset import Dataset
-from fastlin.cli.labels import class_values, predicted_classes
+from fastlin.cli.fitting import fit
 from fastlin.cli.output import check_output
+from fastlin.cli.predictions import Predictions
+from fastlin.cli.quality import describe_quality
 from fastlin.cli.reading import read_for_model, read_for_training
-from fastlin.cli.selection import fit, select
+from fastlin.cli.targets import Target, target_of
 from fastlin.models.columns import Columns
 from fastlin.models.loading import AnyModel
-from fastlin.readers.tables import Words
-from fastlin.tables.cells import is_number, to_number
+from fastlin.tables.scaling import Method
 from fastlin.tables.wording import counted
 from fastlin.tables.words import look_alikes
+from fastlin.training.fit import Fit
 
 SCALINGS = {"standard": "scaled to variance 1", "range": "scaled to the range -1 to 1"}
-MOST_FRACTIONAL_CLASSES = 100
 
 
 def run(options: Namespace) -> None:
-    candidates = candidate_settings(options)
-    check_output(options.output, inputs=[options.data, options.test])
-    if options.test:
-        os.stat(options.test)  # a mistyped name should fail now, not after the fit
-    data = read_for_training(options.data, options)
-    labels = _usable_labels(data, options.data)
+    candidates = candidates_of(options)
+    _check_before_reading(options, candidates)
+    task = "multilabel" if options.multilabel else candidates.task
+    data = read_for_training(options.data, task, options)
+    target = target_of(data, task, options.data)
+    _check_after_reading(options, candidates, data, target)
+    if options.class_weight is not None:
+        weights: Any = {"class_weight": target.class_weights(options.class_weight)}
+        weighted = [replace(settings, **weights) for settings in candidates.settings]
+        candidates = replace(candidates, settings=weighted)
 
-    values = class_values(labels.distinct)
-    y = values[labels.codes]
-    weights = class_weights(options.class_weight, labels.distinct, values)
-    candidates = [replace(settings, class_weight=weights) for settings in candidates]
-    method: Any = options.scale or ("standard" if data.layout else "none")
-    spellings = [labels.distinct[code] for code in np.argsort(values)]
-    scaling = None if method == "none" else data.features.learn_scaling(method)
-    columns = Columns(spellings, scaling, data.layout, data.index_base)
-    X = data.features.matrix(scaling)
-
-    settings = candidates[0]
+    scale: Any = options.scale or ("standard" if data.layout else "none")
+    method = None if scale == "none" else scale
+    settings = candidates.settings[0]
     if options.cv is not None:
-        settings = select(X, y, candidates, options.cv, options.quiet)
+        from fastlin.cli.selection import select
+
+        settings = select(data, target, method, candidates, options)
+    scaling = method and data.features.learn_scaling(method)
+    X = data.features.matrix(scaling)
     start = perf_counter()
-    result = fit(X, y, settings)
+    result = fit(X, target, data, settings)
     seconds = perf_counter() - start
-    names = np.array(data.layout.feature_names, object) if data.layout else None
-    model = replace(result.model, columns=columns, feature_names=names)
+    model = replace(
+        result.model,
+        columns=Columns(target.spellings, scaling, data.layout, data.index_base),
+        feature_names=np.array(data.layout.feature_names, object) if data.layout else None,
+    )
 
     lines = [
         *_describe_data(data, method),
-        ("Classes", summary.describe_classes(model)),
-        ("Model", f"{model.description}, C = {settings.C:g}"),
+        *summary.describe_classes(model),
+        ("Model", _describe_model(model, candidates, settings)),
         ("Fit", _describe_fit(result, seconds)),
     ]
     if not options.quiet:
-        predicted = predicted_classes(result.model, X)  # X is scaled already
-        accuracy = summary.describe_accuracy(predicted, labels, model)
-        lines.append(("Accuracy", f"{accuracy} on the training data"))
+        lines += describe_quality(Predictions(model, data, X), " on the training data")
     if options.test:
         lines += _test(model, options)
+    table, doubts = tabulate(X, target.y, data, settings, model) if options.summary else ("", [])
     model.save(options.output)
     if not options.quiet:
         summary.show([*lines, ("Saved", options.output)])
-    summary.show(("Warning", warning) for warning in _warnings(data, labels))
-    if result.warning:
-        summary.show([("Warning", result.warning)])
+    summary.show(("Warning", warning) for warning in [*_warnings(data, target, result), *doubts])
+    if options.summary:
+        print(table)
 
 
-def _usable_labels(data: Dataset, path: str) -> Words:
-    labels = data.labels
-    if labels is None or not labels.distinct:
-        raise ValueError(f"{path} has no labels")
-    if len(labels.distinct) == 1:
-        raise ValueError(f"{path} has only one class, {labels.distinct[0]!r}; training needs two")
-    if not data.labels_are_classes:
-        _refuse_measurements(labels, data, path)
+def _check_before_reading(options: Namespace, candidates: Candidates) -> None:
+    if options.cv is not None:
+        from fastlin.cli.selection import scoring_of  # a plain fit starts sooner without the search
+
+        scoring_of(options, candidates)
+    elif options.scoring is not None:
+        raise ValueError("--scoring is the measure of a search: give --cv N")
+    check_output(options.output, inputs=[options.data, options.test])
+    if options.test:
+        os.stat(options.test)  # a mistyped name should fail now, not after the fit
+
+
+def _check_after_reading(
+    options: Namespace, candidates: Candidates, data: Dataset, target: Target
+) -> None:
+    path = options.data
     if data.features.shape[1] == 0:
         raise ValueError(f"{path} has no features" + "".join(f"; {note}" for note in data.notes))
-    return labels
+    if target.task == "multilabel" and "multilabel" not in RECIPES[candidates.model].options:
+        raise ValueError(f"{path} has several labels a row: give --model logistic or linear-svm")
+    if target.task == "multilabel" and options.summary:
+        raise ValueError(f"--summary needs one label a row, but {path} has several")
+    if target.task == "multilabel" and options.cv is not None:
+        raise ValueError(f"--cv needs one label a row, but {path} has several")
+    if data.offset is not None and len(target.classes) != 2:
+        raise ValueError(f"--offset needs two classes, but {path} has {len(target.classes):,}")
 
 
-def _refuse_measurements(labels: Words, data: Dataset, path: str) -> None:
-    numbers = [word.replace(",", ".") for word in labels.distinct if is_number(word)]
-    n_fractional = sum(not to_number(word, ".").is_integer() for word in numbers)
-    n_rows, n_labels = len(labels.codes), len(labels.distinct)
-    if n_fractional > MOST_FRACTIONAL_CLASSES or n_labels > max(30, n_rows / 2):
-        look = "the label looks continuous" if n_fractional else "they look like counts or names"
-        way_out = (
-            ". If they are classes, give the label to --categorical too" if data.layout else ""
-        )
-        raise ValueError(
-            f"{path} has {n_labels:,} different labels in {n_rows:,} rows: "
-            f"{look}, and fastlin predicts classes{way_out}"
-        )
-
-
-def _describe_data(data: Dataset, method: str) -> Iterator[tuple[str, str]]:
+def _describe_data(data: Dataset, method: Method | None) -> Iterator[tuple[str, str]]:
     n_rows, n_features = data.features.shape
     yield "Data", f"{counted(n_rows, 'row')}, {counted(n_features, 'feature')}"
     if data.layout and (categories := data.layout.categories):
@@ -110,29 +114,36 @@ def _describe_data(data: Dataset, method: str) -> Iterator[tuple[str, str]]:
         yield "", f"{counted(len(categories), 'column')} one-hot encoded: {sizes}"
     for note in data.notes:
         yield "", note
-    if method != "none":
+    if method:
         yield "", f"numbers {SCALINGS[method]}"
 
 
-def _warnings(data: Dataset, labels: Words) -> Iterator[str]:
-    if pair := look_alikes(labels.distinct):
-        yield f"the labels {pair[0]!a} and {pair[1]!a} look alike, but are two classes"
-    yield from data.warnings
+def _describe_model(model: AnyModel, candidates: Candidates, settings: Settings) -> str:
+    own = [name for name in candidates.shown if name != "gamma"]  # the description has that
+    return ", ".join(
+        [model.description, *(f"{name} = {getattr(settings, name):g}" for name in own)]
+    )
 
 
-def _describe_fit(result: Any, seconds: float) -> str:
+def _describe_fit(result: Fit[Any], seconds: float) -> str:
     state = "converged" if result.converged else "stopped"
     steps = counted(int(np.max(result.n_iter)), "iteration")
     return f"{state} after {steps} in {seconds:.2g} s; objective {result.objective:.7g}"
 
 
+def _warnings(data: Dataset, target: Target, result: Fit[Any]) -> Iterator[str]:
+    if pair := look_alikes(target.spellings):
+        yield f"the labels {pair[0]!a} and {pair[1]!a} look alike, but are two classes"
+    yield from data.warnings
+    if result.warning:
+        yield result.warning
+
+
 def _test(model: AnyModel, options: Namespace) -> Iterator[tuple[str, str]]:
-    test = read_for_model(options.test, model, options)
-    if test.labels is None:
+    as_the_model_has_them: Any = {"label": None, "offset": None, "keep": []}
+    test = read_for_model(options.test, model, Namespace(**vars(options) | as_the_model_has_them))
+    if test.labels is None and model.task != "novelty detection":
         raise ValueError(f"{options.test} has no labels to test against")
-    accuracy = summary.describe_accuracy(
-        predicted_classes(model, test.features.matrix()), test.labels, model
-    )
-    yield "Test", f"{accuracy} on {options.test}"
+    yield from describe_quality(Predictions(model, test), f" on {options.test}", "Test")
     for note in [*test.notes, *test.warnings]:
         yield "", note

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from numpy.typing import NDArray
+
 from fastlin.tables.cells import is_number
 from fastlin.tables.layout import TableLayout
 from fastlin.tables.names import ColumnNames
@@ -11,14 +13,14 @@ from fastlin.tables.words import UNKNOWN_WORD, look_alikes
 TOTALS = {"total", "totals", "grand total", "sum"}
 
 
-def doubts_in_training(table: Table, layout: TableLayout, label: int | None) -> Iterator[str]:
+def doubts_in_training(table: Table, layout: TableLayout, rows: NDArray) -> Iterator[str]:
     for name, levels in layout.categories.items():
         if pair := look_alikes(levels):
             yield f"{pair[0]!a} and {pair[1]!a} in {name} look alike, but are two categories"
         n_measured = sum(not level.isdecimal() and is_number(level) for level in levels)
         if n_measured > max(10, len(levels) / 2):
             yield f"{name} is one-hot encoded, although most of its values are measurements"
-    if label is None or table.words(label).codes[-1] >= 0:
+    if rows[-1]:
         yield from _row_of_totals(table)
 
 

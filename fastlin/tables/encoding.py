@@ -1,14 +1,15 @@
 """Turns a table into a matrix: gaps filled, numbers scaled, text one-hot."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastlin._native.machine import require_memory
-from fastlin.data.matrices import as_matrix, check_values
-from fastlin.tables.faults import first_rows, place, refuse_strays
+from fastlin.tables.faults import place, refuse_strays
 from fastlin.tables.layout import TableLayout
 from fastlin.tables.names import ColumnNames
 from fastlin.tables.scaling import Method, Scaling, fits_dense
@@ -16,89 +17,92 @@ from fastlin.tables.table import Table
 from fastlin.tables.wording import counted
 from fastlin.tables.words import MISSING_WORD, UNKNOWN_WORD
 
+BLOCK_ENTRIES = 2**16  # rows are turned from columns in blocks that stay in the cache
+LEAST_BLOCK_ROWS = 64
+
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """A table's rows, one step short of a matrix."""
+    """A table's rows, one step short of a matrix. The arrays have a line for each column."""
 
-    numbers: NDArray  # rows × numeric columns, NaN in the gaps
-    means: NDArray  # what fills those
-    hot: NDArray  # text columns × rows: the feature that is 1, MISSING_WORD or UNKNOWN_WORD
+    numbers: NDArray  # with the gaps filled
+    gaps: dict[int, NDArray]  # for each line of `numbers` that had any, a mask of them
+    hot: NDArray  # the feature that is 1, MISSING_WORD or UNKNOWN_WORD
     n_features: int
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.numbers), self.n_features
+        return self.numbers.shape[1], self.n_features
 
     @property
     def suits_dense(self) -> bool:
         return fits_dense(self.shape, self.numbers.size + self.hot.size)
 
-    @property
-    def has_gaps(self) -> bool:
-        return bool(np.isnan(self.numbers).any())
-
     def with_means_of(self, rows: NDArray) -> Self:
         """The same rows, with gaps filled from these alone."""
-        means = np.nan_to_num(means_of(self.numbers.T[:, rows].T))
-        return type(self)(self.numbers, means, self.hot, self.n_features)
+        numbers = self.numbers.copy() if self.gaps else self.numbers
+        for line, missing in self.gaps.items():
+            known = numbers[line, rows[~missing[rows]]]
+            np.copyto(numbers[line], known.mean() if len(known) else 0, where=missing)
+        return replace(self, numbers=numbers)
 
     def learn_scaling(self, method: Method, rows: NDArray | None = None) -> Scaling:
         """One-hot features stay 0 or 1."""
-        numbers = self._filled() if rows is None else self._filled().T[:, rows].T
-        if numbers.size:
-            check_values(as_matrix(numbers))
-        return Scaling.learn(numbers, method).widened(self.n_features)
+        numbers = self.numbers if rows is None else self.numbers.take(rows, axis=1)
+        return Scaling.learn(numbers.T, method).widened(self.n_features)
 
     def matrix(self, scaling: Scaling | None = None, dense: bool | None = None) -> Any:
         """An array or a CSR array: by default, whichever suits."""
-        numbers = self._filled()
-        n_numeric = numbers.shape[1]
-        if scaling is not None and scaling.touches_only(n_numeric):
-            numbers -= scaling.centre[:n_numeric]
-            numbers *= scaling.factor[:n_numeric]
-            scaling = None
+        if scaling is not None and not scaling.touches_only(len(self.numbers)):
+            return scaling.apply(self.matrix(None, dense))
         dense = self.suits_dense if dense is None else dense
-        X = self._dense(numbers) if dense else self._sparse(numbers)
-        return X if scaling is None else scaling.apply(X)
+        return self._dense(scaling) if dense else self._sparse(scaling)
 
     def notes(self, unknown: str = "not seen in training") -> list[str]:
         """What was filled in."""
         outcomes = [
-            (np.isnan(self.numbers), "missing number", "set to the training mean"),
+            (self.gaps.values(), "missing number", "set to the training mean"),
             (self.hot == MISSING_WORD, "empty text cell", "put in no category"),
             (self.hot == UNKNOWN_WORD, "text cell", f"{unknown}, put in no category"),
         ]
         return [
             f"{counted(number, noun)} {outcome}"
-            for cells, noun, outcome in outcomes
-            if (number := int(np.count_nonzero(cells)))
+            for lines, noun, outcome in outcomes
+            if (number := sum(map(int, map(np.count_nonzero, lines))))
         ]
 
-    def _filled(self) -> NDArray:
-        numbers = self.numbers.copy("K")
-        np.copyto(numbers, self.means, where=np.isnan(numbers))
-        return numbers
+    def _blocks(self, scaling: Scaling | None) -> Iterator[tuple[slice, NDArray, NDArray]]:
+        """Some rows, their scaled numbers, and their hot features, each rows × columns."""
+        count = len(self.numbers)
+        step = max(BLOCK_ENTRIES // (count + len(self.hot) or 1), LEAST_BLOCK_ROWS)
+        for start in range(0, self.shape[0], step):
+            rows = slice(start, start + step)
+            numbers = self.numbers[:, rows].T
+            if scaling is not None:
+                numbers = numbers - scaling.centre[:count]
+                numbers *= scaling.factor[:count]
+            yield rows, numbers, self.hot[:, rows].T
 
-    def _dense(self, numbers: NDArray) -> NDArray:
+    def _dense(self, scaling: Scaling | None) -> NDArray:
         n_rows, n_features = self.shape
         require_memory(8 * n_rows * n_features, f"A dense table of {n_rows:,} × {n_features:,}")
         X = np.zeros(self.shape)
-        X[:, : numbers.shape[1]] = numbers
-        starts = np.arange(n_rows) * n_features
-        for hot in self.hot:
-            X.ravel()[(starts + hot)[hot >= 0]] = 1
+        for rows, numbers, hot in self._blocks(scaling):
+            X[rows, : len(self.numbers)] = numbers
+            starts = np.arange(len(hot))[:, None] * n_features
+            X[rows].ravel()[(starts + hot).T[hot.T >= 0]] = 1
         return X
 
-    def _sparse(self, numbers: NDArray) -> Any:
+    def _sparse(self, scaling: Scaling | None) -> Any:
         """Every row gets an entry for each column of the table, and then loses its zeros."""
         from scipy.sparse import csr_array
 
-        (n_rows, n_numeric), width = numbers.shape, numbers.shape[1] + len(self.hot)
+        n_rows, count, width = self.shape[0], len(self.numbers), len(self.numbers) + len(self.hot)
         index = np.int32 if n_rows * width < 2**31 else np.int64
         values, indices = np.empty((n_rows, width)), np.empty((n_rows, width), index)
-        values[:, :n_numeric], values[:, n_numeric:] = numbers, (self.hot >= 0).T
-        indices[:, :n_numeric], indices[:, n_numeric:] = np.arange(n_numeric), self.hot.clip(0).T
+        for rows, numbers, hot in self._blocks(scaling):
+            values[rows, :count], values[rows, count:] = numbers, hot >= 0
+            indices[rows, :count], indices[rows, count:] = np.arange(count), hot.clip(0)
         starts = np.arange(n_rows + 1, dtype=index) * width
         X = csr_array((values.ravel(), indices.ravel(), starts), self.shape)
         X.eliminate_zeros()
@@ -109,26 +113,34 @@ def read_features(table: Table, names: ColumnNames, layout: TableLayout, rows: N
     """The `rows` (a mask) of the columns that the layout names."""
     used = names.positions([*layout.means, *layout.categories])
     numeric, textual = used[: len(layout.means)], used[len(layout.means) :]
-    numbers, means = table.numbers(numeric), np.array(list(layout.means.values()), float)
-    numbers[~rows] = 0
-    refuse_strays(table, names, first_rows(np.isinf(numbers), numeric), used, training=False)
-    if np.isnan(means).any():
-        for position, row in first_rows(np.isnan(numbers), numeric).items():
-            raise ValueError(
-                f"{names.path}, {place(table, names, position, row)}: the number is missing, and "
-                "only a model from `fastlin train` or with a TableEncoder knows a mean to put there"
-            )
+    chosen = slice(None) if rows.all() else rows
+    numbers = np.empty((len(numeric), np.count_nonzero(rows)))
+    gaps, strays, unfilled = {}, {}, []
+    for line, (position, mean) in enumerate(zip(numeric, layout.means.values(), strict=True)):
+        numbers[line] = table.numbers_in(position)[chosen]
+        if np.isfinite(numbers[line]).all():
+            continue
+        if np.isinf(numbers[line]).any():
+            strays[position] = int((np.isinf(table.numbers_in(position)) & rows).argmax())
+        gaps[line] = np.isnan(numbers[line])
+        np.copyto(numbers[line], mean, where=gaps[line])
+        if math.isnan(mean):
+            unfilled.append(place(table, names, position, int(gaps[line].argmax())))
+    refuse_strays(table, names, strays, used, training=False)
+    if unfilled:
+        raise ValueError(
+            f"{names.path}, {unfilled[0]}: the number is missing, and only a model from "
+            "`fastlin train` or with a TableEncoder knows a mean to put there"
+        )
 
-    hot, first = np.empty((len(textual), table.n_rows), np.int32), len(numeric)
-    for line, position, levels in zip(hot, textual, layout.vocabularies.values(), strict=True):
+    hot, first = np.empty((len(textual), numbers.shape[1]), np.int32), len(numeric)
+    for features, position, levels in zip(hot, textual, layout.vocabularies.values(), strict=True):
         words = table.words(position)
         by_code = np.array([*levels.find(words.distinct, table.decimal), MISSING_WORD], np.int32)
         by_code[by_code >= 0] += first
-        line[:] = by_code.take(words.codes)
+        features[:] = by_code.take(words.codes[chosen])
         first += len(levels.known)
-    if not rows.all():
-        numbers, hot = numbers.T[:, rows].T, hot[:, rows]
-    return Features(numbers, means, hot, first)
+    return Features(numbers, gaps, hot, first)
 
 
 def read_complete(
@@ -149,9 +161,12 @@ def read_complete(
     return numbers[rows]
 
 
-def means_of(numbers: NDArray) -> NDArray:
-    """NaN for a column without numbers. Overwrites the gaps."""
-    missing = np.isnan(numbers)
-    np.copyto(numbers, 0, where=missing)
-    with np.errstate(invalid="ignore"):
-        return numbers.sum(axis=0) / (len(numbers) - np.count_nonzero(missing, axis=0))
+def mean_of(numbers: NDArray) -> float:
+    """Of those that are not NaN; NaN if there are none."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        total, count = numbers.sum(dtype=float), len(numbers)
+        if math.isnan(total):
+            missing = np.isnan(numbers)
+            total = np.where(missing, 0, numbers).sum(dtype=float)
+            count -= int(np.count_nonzero(missing))
+    return float(total) / count if count else math.nan

@@ -15,6 +15,8 @@ from fastlin.tables.layout import TableLayout, column_names
 from fastlin.tables.names import ColumnNames, names_by_position
 from fastlin.tables.table import Column, Heading, Table, index_columns
 
+SHORT_TABLE = 10_000  # rows
+
 
 class Frame:
     def __init__(self, X: Any) -> None:
@@ -37,7 +39,8 @@ class Frame:
         X = self._X
         kinds = X.dtypes if hasattr(X, "dtypes") else X.schema.types if hasattr(X, "schema") else []
         prefixes = "category", "Categorical", "Enum", "dictionary"
-        return {position for position, kind in enumerate(kinds) if str(kind).startswith(prefixes)}
+        declared = {kind for kind in set(kinds) if str(kind).startswith(prefixes)}
+        return {position for position, kind in enumerate(kinds) if declared and kind in declared}
 
     def names_in(self, layout: TableLayout) -> ColumnNames:
         """Its own names, or those of the layout in order if either has none."""
@@ -46,12 +49,11 @@ class Frame:
             self.heading, None if by_name else names_by_position(self.heading, layout)
         )
 
-    def read(self, wanted: Iterable[int], as_text: Collection[int], decimal: str = ".") -> Table:
+    def read(self, wanted: list[int], as_text: Collection[int], decimal: str = ".") -> Table:
         """The columns that are not `wanted` are never looked at, and come back empty."""
         heading, schema = self.heading, {}
         columns: list[Column] = [np.broadcast_to(np.nan, self._X.shape[:1])] * heading.width
-        for position in wanted:
-            column = self._column(position)
+        for position, column in zip(wanted, self._columns(wanted), strict=True):
             kind = getattr(column, "dtype", None)
             if isinstance(kind, np.dtype) and kind.kind in ("f" if position in as_text else "fiu"):
                 columns[position] = np.asarray(column)
@@ -63,17 +65,19 @@ class Frame:
             schema[position] = column.type
         return Table(with_types(heading, schema) if schema else heading, columns, 0, decimal)
 
-    def _column(self, position: int) -> Any:
+    def _columns(self, positions: list[int]) -> Iterable[Any]:
         X = self._X
         if isinstance(X, np.ndarray):
-            return X[:, position]
-        if hasattr(X, "iloc"):
-            return X.iloc[:, position]
-        if not hasattr(X, "to_series"):
-            return X.column(position)
-        series = X.to_series(position)
-        complete_integers = series.dtype.is_integer() and not series.null_count()
-        return series.to_numpy() if complete_integers or series.dtype.is_float() else series
+            return (X[:, position] for position in positions)
+        if not hasattr(X, "iloc"):
+            if hasattr(X, "to_series"):
+                return (_from_polars(X.to_series(position)) for position in positions)
+            return map(X.column, positions)
+        # pandas hands out a column more slowly than it copies a short one.
+        kinds = X.dtypes.to_list()
+        floats = [i for i in positions if kinds[i] == np.float64] if len(X) < SHORT_TABLE else []
+        found = dict(zip(floats, X.iloc[:, floats].to_numpy().T, strict=True)) if floats else {}
+        return (found[i] if i in found else X.iloc[:, i] for i in positions)
 
 
 def features_of(X: Any, layout: TableLayout) -> Features:
@@ -93,6 +97,12 @@ def offset_of(X: Any, layout: TableLayout, name: str) -> NDArray:
     names = frame.names_in(layout)
     table = frame.read([position := names.position(name)], (), layout.decimal)
     return read_complete(table, names, position, np.ones(table.n_rows, bool), "offset")
+
+
+def _from_polars(series: Any) -> Any:
+    """Plain numbers go round Arrow."""
+    complete_integers = series.dtype.is_integer() and not series.null_count()
+    return series.to_numpy() if complete_integers or series.dtype.is_float() else series
 
 
 def _as_arrow(column: Any) -> Any:

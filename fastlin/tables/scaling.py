@@ -6,9 +6,10 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.data.matrices import is_sparse
+from fastlin.data.matrices import LARGEST_VALUE, as_matrix, check_values, is_sparse
 
 Method = Literal["standard", "range"]
+HELD_ENTRIES = 2**17  # of differences from the mean, which then stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,8 @@ class Scaling:
         the same factor but no shift.
         """
         low, high = (_dense(bound).ravel() for bound in (X.min(axis=0), X.max(axis=0)))
+        if not max(-low.min(initial=0), high.max(initial=0)) < LARGEST_VALUE:
+            check_values(as_matrix(X))  # names the value
         if method == "standard":
             centre, spread = _mean_and_deviation(X)
         else:
@@ -79,7 +82,13 @@ def _dense(X: Any) -> NDArray:
 
 def _mean_and_deviation(X: Any) -> tuple[NDArray, NDArray]:
     if not is_sparse(X):
-        return X.mean(axis=0), X.std(axis=0)
+        mean, squares = X.mean(axis=0), np.empty(X.shape[1])
+        step = HELD_ENTRIES // len(X) + 1
+        for start in range(0, len(mean), step):
+            some = slice(start, start + step)
+            differences = X[:, some] - mean[some]
+            squares[some] = np.einsum("ij,ij->j", differences, differences)
+        return mean, np.sqrt(squares / len(X))
     m, n = X.shape
     mean = np.bincount(X.indices, X.data, n) / m
     n_zeros = m - np.bincount(X.indices, minlength=n)

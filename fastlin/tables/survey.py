@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlin.tables.cells import is_gap, is_number
-from fastlin.tables.encoding import means_of
+from fastlin.tables.encoding import mean_of
 from fastlin.tables.faults import first_rows, refuse_overflow, refuse_strays
 from fastlin.tables.layout import TableLayout
 from fastlin.tables.names import ColumnNames
@@ -57,14 +57,15 @@ def learn_layout(
             if levels := [word for word, count in counts.items() if count >= roles.min_frequency]:
                 categories[names.all[position]] = levels
 
-    numbers = table.numbers(numeric)
-    numbers[~rows] = np.nan
-    refuse_strays(table, names, first_rows(np.isinf(numbers), numeric), used, training=True)
-    means = zip((names.all[i] for i in numeric), means_of(numbers).tolist(), strict=True)
+    chosen = slice(None) if rows.all() else rows
+    means = {position: mean_of(table.numbers_in(position)[chosen]) for position in numeric}
+    suspects = [position for position, mean in means.items() if not math.isfinite(mean)]
+    strays = first_rows(np.isinf(table.numbers(suspects)) & rows[:, None], suspects)
+    refuse_strays(table, names, strays, used, training=True)
     layout = TableLayout(
         names=[name for position, name in enumerate(names.all) if position not in index],
         label=None if roles.label is None else names.all[roles.label],
-        means={name: mean for name, mean in means if not math.isnan(mean)},
+        means={names.all[i]: mean for i, mean in means.items() if not math.isnan(mean)},
         categories=categories,
         header=table.heading.names is not None,
         decimal=table.decimal,

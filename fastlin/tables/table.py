@@ -116,9 +116,16 @@ class Table:
         """Rows × positions: NaN where a cell is missing, infinite where it is no number."""
         numbers = np.empty((len(positions), self.n_rows))
         for line, position in zip(numbers, positions, strict=True):
-            column = self._parsed(position) if self.is_text(position) else self._columns[position]
-            line[:] = np.asarray(column)
+            line[:] = self.numbers_in(position)
         return numbers.T
+
+    def numbers_in(self, position: int) -> NDArray:
+        """One such column, of any numeric type. It may be the user's own: only read it."""
+        return (
+            self._parsed(position)
+            if self.is_text(position)
+            else np.asarray(self._columns[position])
+        )
 
     def cell(self, position: int, row: int) -> str:
         return str(self._columns[position][row]).strip(SPACES)

@@ -36,7 +36,9 @@ class ParquetFile:
                 convert(column, position in as_text, f"{self._path}", first_row=1)
                 for position, column in enumerate(stored)
             ]
-        return Table(self.heading, columns, first_row=1, decimal=self._decimal)
+        table = Table(self.heading, columns, first_row=1, decimal=self._decimal)
+        table.stored = {position: stored[position] for position in as_text}
+        return table
 
     @contextmanager
     def _reporting_damage(self) -> Iterator[None]:
