@@ -32,6 +32,8 @@ if TYPE_CHECKING:
     from fastlin.functions.svm import svm_dual as svm_dual
     from fastlin.functions.svm import svm_lagrangian as svm_lagrangian
     from fastlin.functions.svm import svm_smo as svm_smo
+    from fastlin.functions.svr import svr_dual as svr_dual
+    from fastlin.functions.svr import svr_smo as svr_smo
     from fastlin.models.loading import load as load
     from fastlin.readers import read_svmlight as read_svmlight
 
@@ -56,6 +58,7 @@ _EXPORTS = {
         "softmax_loss_grad",
     ],
     "functions.svm": ["svm_dual", "svm_lagrangian", "svm_smo"],
+    "functions.svr": ["svr_dual", "svr_smo"],
     "models.loading": ["load"],
     "readers": ["read_svmlight"],
 }

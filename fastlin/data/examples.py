@@ -25,6 +25,7 @@ class Examples:
     boosts: Array | None = None  # k
     offsets: Array | None = None  # k × m, added to the scores
     probabilities: Array | None = None  # m × k, for the softmax, in place of targets that are 0
+    labelled: bool = False  # whether a target has instead a bit for each output, set if positive
 
     @cached_property
     def shape(self) -> Shape:
@@ -32,6 +33,10 @@ class Examples:
 
     @cached_property
     def class_totals(self) -> Array:
+        if self.labelled:
+            weights = self.row_weights()
+            totals = np.array([self.positives(c) @ weights for c in range(self.outputs)])
+            return np.array([weights.sum() - totals, totals])
         if self.outputs == 1 and self.weights is None:
             positives = self.targets.sum()
             return np.array([self.X.rows - positives, positives])
@@ -46,6 +51,14 @@ class Examples:
     def lightest(self) -> float:
         return 1.0 if self.weights is None else self.weights[self.weights > 0].min()
 
+    def positives(self, output: int) -> Array:
+        """Which rows are, for one of several outputs."""
+        return self._bits & (1 << output) != 0 if self.labelled else self.targets == output
+
+    @cached_property
+    def _bits(self) -> Array:
+        return self.targets.astype(np.int32)
+
     def row_weights(self) -> Array:
         return np.ones(self.X.rows) if self.weights is None else self.weights
 
@@ -54,7 +67,7 @@ class Examples:
         weights = self.row_weights()[None]
         if self.boosts is None:
             return weights
-        own = self.targets == np.arange(self.outputs)[:, None]
+        own = np.array([self.positives(c) for c in range(self.outputs)])
         return weights * np.where(own, self.boosts[:, None], 1.0)
 
     def survey(self) -> Survey:
@@ -62,7 +75,7 @@ class Examples:
 
     def losses(self, loss: str) -> loops.RowLosses:
         known = self.targets, self.weights, self.offsets, self.boosts, self.probabilities
-        return loops.RowLosses(loss, self.outputs, *known)
+        return loops.RowLosses(loss, self.outputs, *known, self.labelled)
 
     def passes(
         self, loss: str, centring: Centring, metric: Metric | None, like: Passes | None = None
@@ -81,7 +94,7 @@ class Examples:
         """The two-class problem behind one output."""
         if self.outputs == 1:
             return self
-        positive, weights = self.targets == output, self.weights
+        positive, weights = self.positives(output), self.weights
         if self.boosts is not None:
             weights = np.where(positive, self.boosts[output], 1.0) * self.row_weights()
         offsets = None if self.offsets is None else self.offsets[output : output + 1]

@@ -91,7 +91,7 @@ class Rows(Protocol):
 
     @property
     def class_totals(self) -> Array:
-        """The weight of each class."""
+        """The weight of each class; or for k labels, 2 × k, of the rows without and with each."""
 
     @property
     def boosts(self) -> Array | None:

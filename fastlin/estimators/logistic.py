@@ -35,7 +35,7 @@ def inverse(strength: float) -> float:
 class LogisticClassifier(LinearClassifier):
     """The part that LogisticRegression shares with its cross-validating form."""
 
-    penalty_weights: Any = None
+    bounds: Any = None
     _loss: ClassVar[str] = "logistic"
 
     def decision_function(self, X: Any, offset: Any = None) -> Array:
@@ -134,6 +134,7 @@ class LogisticClassifier(LinearClassifier):
             self.solver == "gd",
             learning_rate,
             self.penalty_weights,
+            self.bounds,
         )
 
     def _twin(self, settings: LinearSettings) -> Any:
@@ -178,6 +179,9 @@ class LogisticRegression(LogisticClassifier):
     penalty_weights : array or dict, optional
         A factor ≥ 0 on each feature's penalty, L1 and L2 alike; 0 leaves it unpenalised. A dict
         goes by column name, and columns that it leaves out get 1.
+    bounds : (lower, upper), optional
+        For the coefficients of every class, but not the intercept. Each is a number, None, an
+        array, or a dict by column name, in which columns left out have no bound.
     tol : float, default=1e-6
         The objective is proved to be within this fraction of its optimum, or a warning says why
         not.
@@ -215,6 +219,7 @@ class LogisticRegression(LogisticClassifier):
         intercept_scaling: float = 1,
         class_weight: Any = None,
         penalty_weights: Any = None,
+        bounds: Any = None,
         random_state: Any = None,
         solver: str = "auto",
         learning_rate: float | None = None,
@@ -234,6 +239,7 @@ class LogisticRegression(LogisticClassifier):
         self.intercept_scaling = intercept_scaling
         self.class_weight = class_weight
         self.penalty_weights = penalty_weights
+        self.bounds = bounds
         self.random_state = random_state
         self.solver = solver
         self.learning_rate = learning_rate

@@ -72,10 +72,14 @@ class Loss(ABC):
         return lines
 
 
-def _sides(data: Rows) -> tuple[Array, Array]:
+def sides(data: Rows) -> tuple[Array, Array]:
     """The weight of the positive and of the negative rows of each output."""
-    positives = data.class_totals[-data.outputs :]
-    negatives = data.class_totals[:1] if data.outputs == 1 else data.class_totals.sum() - positives
+    totals = data.class_totals
+    if totals.ndim == 2:
+        negatives, positives = totals
+    else:
+        positives = totals[-data.outputs :]
+        negatives = totals[:1] if data.outputs == 1 else totals.sum() - positives
     return positives if data.boosts is None else positives * data.boosts, negatives
 
 
@@ -89,7 +93,7 @@ class Logistic(Loss):
     most_curvature = 0.25
 
     def null_scores(self, data: Rows) -> Array:
-        positives, negatives = _sides(data)
+        positives, negatives = sides(data)
         return np.log(positives / negatives)
 
     def hessians(self, slopes: Array, weights: Array) -> RowHessians:
@@ -128,7 +132,7 @@ class SquaredHinge(Loss):
     most_curvature = 2.0
 
     def null_scores(self, data: Rows) -> Array:
-        positives, negatives = _sides(data)
+        positives, negatives = sides(data)
         return (positives - negatives) / (positives + negatives)
 
     def hessians(self, slopes: Array, weights: Array) -> RowHessians:
@@ -144,7 +148,7 @@ class Hinge(Loss):
     steepest = 1.0
 
     def null_scores(self, data: Rows) -> Array:
-        return np.sign(np.subtract(*_sides(data)))
+        return np.sign(np.subtract(*sides(data)))
 
     def hessians(self, slopes: Array, weights: Array) -> RowHessians:
         """Only the rows on the margin, with α strictly between its bounds, can change for free."""

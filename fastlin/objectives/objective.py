@@ -8,6 +8,7 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.matrices import Array
 from fastlin.data.rows import Curvature, Metric, Passes
+from fastlin.objectives.losses import sides
 from fastlin.objectives.problem import Problem
 
 
@@ -69,12 +70,15 @@ class Objective:
         problem, data = self.problem, self.problem.data
         if data.has_offsets or problem.penalty.bounds is not None:
             return self.at_null().value
-        totals = data.class_totals
-        classes = np.arange(len(totals), dtype=float)
-        losses = loops.RowLosses(
-            problem.loss.name, data.outputs, classes, totals, None, data.boosts, None
-        )
-        return losses.at(problem.null_intercepts[:, None].repeat(len(totals), axis=1))[0]
+        intercepts, k = problem.null_intercepts, data.outputs
+        if problem.loss.splits:  # as one output, with a positive and a negative row for each
+            weights, scores = np.concatenate(sides(data)), np.concatenate([intercepts] * 2)[None]
+            targets = np.array([1.0] * k + [0.0] * k)
+        else:
+            weights, scores = data.class_totals, intercepts[:, None].repeat(k, axis=1)
+            targets = np.arange(k, dtype=float)
+        losses = loops.RowLosses(problem.loss.name, len(scores), targets, weights, None, None, None)
+        return losses.at(scores)[0]
 
     def loss_gradient(self, point: Point) -> Array:
         return point.gradient - self.problem.penalty.l2 * point.theta

@@ -61,6 +61,10 @@ def coef_table(
     if data.shape.columns != model.n_features or not same_classes:
         raise ValueError("coef_table needs the X and y of the fit: the features or classes differ.")
     problem = layout.problem(data, settings.C, settings.l1_ratio)
+    if (bounds := problem.penalty.bounds) is not None:
+        _refuse_active_bounds(model, bounds)
+        layout, data = read_examples(X, y, replace(settings, bounds=None), sample_weight, offset)
+        problem = layout.problem(data, settings.C, settings.l1_ratio)
     size = max(data.outputs - 1, 1) * problem.theta_shape[1]
     require_memory(6 * 8.0 * size**2, f"The exact Hessian of {size:,} coefficients")
 
@@ -91,6 +95,16 @@ def _refuse_unsupported(settings: LinearSettings, model: LinearModel, offset: An
         raise ValueError("The model was fitted with an offset, so coef_table needs it too.")
 
 
+def _refuse_active_bounds(model: LinearModel, bounds: Array) -> None:
+    held = np.flatnonzero((model.coef == bounds[:, None, : model.n_features]).any(axis=(0, 1)))
+    if len(held):
+        names = held if model.feature_names is None else model.feature_names[held]
+        raise ValueError(
+            f"coef_table does not support active bounds, and those of {names.tolist()} are. Drop "
+            "these columns, or move their part of the score into the offset."
+        )
+
+
 def _estimate(
     layout: Layout, problem: Problem, model: LinearModel, robust: bool, monitor: Monitor
 ) -> Estimates:
@@ -112,7 +126,7 @@ def _estimate(
         terms = np.kron(np.eye(lines), np.append(-centring.centre, 1)[kept])
         errors[:, -1] = (terms @ covariance * terms).sum(axis=1)
     errors, coefficients = (
-        np.sqrt(errors / layout.weight_unit),
+        np.sqrt(np.maximum(errors, 0) / layout.weight_unit),
         np.where(kept, coefficients, np.nan),
     )
     return Estimates(coefficients, errors, 1 - outcome.objective / given)

@@ -25,9 +25,11 @@ class Layout:
         self.classes, self.settings = classes, settings
         self.present = classes.present
         k = int(np.count_nonzero(self.present))
-        asked = LOSSES["softmax" if settings.loss == "logistic" and k > 2 else settings.loss]
+        bounded = settings.bounds is not None  # then each class's line must be solved for as it is
+        many = (len(self.present) if bounded else k) > 2
+        asked = LOSSES["softmax" if settings.loss == "logistic" and many else settings.loss]
         # A softmax of two classes has the lines ±w/2: it is logistic, with half the L2 penalty.
-        self.halved = not asked.splits and k == 2 and not settings.gradient_descent
+        self.halved = not asked.splits and k == 2 and not (settings.gradient_descent or bounded)
         self.loss = LOSSES["logistic"] if self.halved else asked
         if self.loss.hinged and settings.C == np.inf:
             self.loss = LOSSES["hard_margin"]

@@ -34,7 +34,7 @@ def read_examples(
     X: Any, y: Any, settings: LinearSettings, sample_weight: Any, offset: Any
 ) -> tuple[Layout, Rows]:
     """From what users pass, in memory or on Dask."""
-    if settings.penalty_weights is not None:
+    if settings.penalty_weights is not None or settings.bounds is not None:
         settings = with_named_columns(settings, X)
     if is_dask(X):
         from fastlin.training.distributed import spread_examples

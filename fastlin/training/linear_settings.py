@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fastlin.data.matrices import as_floats
+from fastlin.data.matrices import Array, as_floats
 from fastlin.models.base import feature_names_of
 from fastlin.objectives.losses import LOSSES
 from fastlin.objectives.penalties import Penalty
@@ -38,6 +38,7 @@ class LinearSettings:
     gradient_descent: bool = False
     learning_rate: float | None = None
     penalty_weights: Any = None  # a factor for each feature, or some by column name
+    bounds: Any = None  # lower and upper, each likewise or one for all
 
     def __post_init__(self) -> None:
         require_choice("loss", self.loss, LOSSES)
@@ -52,6 +53,11 @@ class LinearSettings:
             raise ValueError("An L1 penalty needs loss='squared_hinge'; the hinge has only L2.")
         if self.l1_ratio and self.gradient_descent:
             raise ValueError("solver='gd' cannot fit an L1 penalty. Use solver='auto'.")
+        if self.bounds is not None:
+            is_pair = isinstance(self.bounds, tuple | list) and len(self.bounds) == 2
+            require(is_pair, "bounds", "a pair (lower, upper)", self.bounds)
+            if self.gradient_descent:
+                raise ValueError("solver='gd' cannot keep to bounds. Use solver='auto'.")
         if self.learning_rate is not None and not self.gradient_descent:
             raise ValueError("learning_rate is for solver='gd' only; the other solvers need none.")
 
@@ -93,33 +99,60 @@ Settings = TypeVar("Settings", LinearSettings, RegressionSettings)
 
 
 def with_named_columns(settings: Settings, X: Any) -> Settings:
-    """Puts penalty weights that are given by name, in a dict or a Series, in X's order."""
-    given = settings.penalty_weights
-    if hasattr(given, "iloc") and all(isinstance(name, str) for name in given.index):
+    """Puts what is given by name, in a dict or a Series, in the order of X's columns."""
+    if settings.penalty_weights is not None:
+        weights = _in_order(settings.penalty_weights, "penalty_weights", X, 1.0)
+        settings = replace(settings, penalty_weights=weights)
+    if isinstance(settings, LinearSettings) and settings.bounds is not None:
+        lower, upper = settings.bounds
+        bounds = _in_order(lower, "bounds", X, -np.inf), _in_order(upper, "bounds", X, np.inf)
+        return replace(settings, bounds=bounds)
+    return settings
+
+
+def _in_order(given: Any, name: str, X: Any, default: float) -> Any:
+    if hasattr(given, "iloc") and all(isinstance(column, str) for column in given.index):
         given = dict(given)
     if not isinstance(given, Mapping):
-        return settings
-    names = feature_names_of(X)
-    if names is None:
-        raise ValueError("penalty_weights goes by column name, but X has no names. Pass an array.")
-    known = set(names)
-    if unknown := [name for name in given if name not in known]:
-        raise ValueError(f"penalty_weights names {unknown}, which are not columns of X.")
-    return replace(settings, penalty_weights=[given.get(name, 1.0) for name in names])
+        return default if given is None else given
+    columns = feature_names_of(X)
+    if columns is None:
+        raise ValueError(f"{name} goes by column name, but X has no names. Pass an array.")
+    known = set(columns)
+    if unknown := [column for column in given if column not in known]:
+        raise ValueError(f"{name} names {unknown}, which are not columns of X.")
+    return [given.get(column, default) for column in columns]
 
 
 def penalty_of(settings: Settings, columns: int, strength: float, l1_ratio: float = 0.0) -> Penalty:
     intercept = bool(settings.fit_intercept), settings.intercept_scaling
     penalty = Penalty.elastic_net(columns, strength, l1_ratio, *intercept)
-    if settings.penalty_weights is None:
-        return penalty
-    weights = as_floats(settings.penalty_weights, "penalty_weights")
-    if weights.shape != (columns,):
+    if settings.penalty_weights is not None:
+        factors = np.ones(len(penalty.l2))
+        factors[:columns] = _per_feature(settings.penalty_weights, "penalty_weights", columns)
+        if not 0 <= factors.min() <= factors.max() <= 1e100:
+            raise ValueError("penalty_weights must be numbers from 0 to 1e100.")
+        penalty = penalty.scaled(factors)
+    if isinstance(settings, LinearSettings) and settings.bounds is not None:
+        penalty = replace(penalty, bounds=_bounds(settings.bounds, columns, len(penalty.l2)))
+    return penalty
+
+
+def _bounds(given: Any, columns: int, variables: int) -> Array | None:
+    bounds = np.full((2, variables), [[-np.inf], [np.inf]])
+    for line, side in zip(bounds, given, strict=True):
+        line[:columns] = side if is_number(side) else _per_feature(side, "bounds", columns)
+    lower, upper = bounds
+    if len(wrong := np.flatnonzero(~((lower <= upper) & (lower < 1e100) & (upper > -1e100)))):
         raise ValueError(
-            f"penalty_weights has shape {weights.shape}, but X has {columns} features."
+            f"bounds leave feature {wrong[0]} no value: its lower bound is {lower[wrong[0]]:g}, "
+            f"and its upper bound {upper[wrong[0]]:g}."
         )
-    factors = np.ones(len(penalty.l2))
-    factors[:columns] = weights
-    if not 0 <= factors.min() <= factors.max() <= 1e100:
-        raise ValueError("penalty_weights must be numbers from 0 to 1e100.")
-    return Penalty(penalty.l2 * factors, penalty.l1 * factors)
+    return bounds if np.isfinite(bounds).any() else None
+
+
+def _per_feature(given: Any, name: str, columns: int) -> Array:
+    values = as_floats(given, name)
+    if values.shape != (columns,):
+        raise ValueError(f"{name} has shape {values.shape}, but X has {columns} features.")
+    return values

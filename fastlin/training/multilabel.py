@@ -4,12 +4,15 @@ The labels are taken in groups, so that only the model itself grows with their n
 """
 
 from dataclasses import dataclass, replace
+from itertools import chain
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlin._native.machine import require_memory
 from fastlin._native.threads import thread_count, thread_limit
+from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array, Matrix, as_matrix, check_values, is_dask, is_sparse
 from fastlin.data.offsets import as_offset
 from fastlin.data.statistics import Survey, survey
@@ -17,8 +20,9 @@ from fastlin.models.base import LEFT_OUT, feature_names_of
 from fastlin.models.linear import LinearModel
 from fastlin.models.multilabel import MultilabelModel
 from fastlin.objectives.losses import LOSSES
-from fastlin.solvers.linear import choose
+from fastlin.solvers.linear.labels import solve_labels
 from fastlin.solvers.monitor import Monitor, Outcome
+from fastlin.solvers.tuning import linear as tuning
 from fastlin.training.fit import Fit, run, shortfall
 from fastlin.training.labels import (
     as_label_matrix,
@@ -60,16 +64,38 @@ def solve_group(
     rows: SharedRows, labels: list[Label], monitor: Monitor
 ) -> tuple[list[Array], list[Outcome]]:
     """Each label's θ, as a line of variables, proved to `tol` on its own."""
-    settings = rows.settings
+    settings, tol = rows.settings, rows.settings.tolerance
+    # Labels that are about as common end together. Balanced weights differ for each.
+    at_once = 1 if settings.class_weight is not None else tuning.LABELS_AT_ONCE
+    order = np.argsort([label.layout.classes.totals[1] for label in labels], kind="stable")
+    teams = np.array_split(order, -(-len(order) // at_once)) if labels else []
 
-    def solve_one(label: Label, branch: Monitor, threads: int) -> tuple[Array, Outcome]:
-        data = label.layout.examples(rows.X, label.marks, rows.weights, threads, label.offset)
-        problem = label.layout.problem(data, settings.C, settings.l1_ratio)
-        problem = replace(problem, known_survey=rows.survey)
-        theta, outcome = choose.solve(problem, label.start, settings.tolerance, branch)
-        return theta[0], outcome
+    def solve_team(team: Array, branch: Monitor, threads: int) -> tuple[Any, Outcome]:
+        own = [labels[place] for place in team]
+        problem = own[0].layout.problem(
+            _examples(rows, own, threads), settings.C, settings.l1_ratio
+        )
+        starts = [label.start for label in own if label.start is not None]
+        start = np.vstack(starts) if starts else None
+        theta, outcomes = solve_labels(
+            replace(problem, known_survey=rows.survey), start, tol, branch
+        )
+        return zip(team, theta, outcomes, strict=True), Outcome.total(outcomes)
 
-    return monitor.solve_each(solve_one, labels, rows.threads, rows.threads, follows=True)
+    solved, _ = monitor.solve_each(solve_team, teams, rows.threads, rows.threads, follows=True)
+    by_label = sorted(chain.from_iterable(solved), key=itemgetter(0))
+    return [theta for _, theta, _ in by_label], [outcome for _, _, outcome in by_label]
+
+
+def _examples(rows: SharedRows, labels: list[Label], threads: int) -> Examples:
+    first = labels[0]
+    data = first.layout.examples(rows.X, first.marks, rows.weights, threads, first.offset)
+    if len(labels) == 1:
+        return data
+    bits = sum(label.marks.astype(np.int32) << bit for bit, label in enumerate(labels))
+    offsets = None if first.offset is None else np.array([label.offset for label in labels])
+    targets = np.asarray(bits, float)
+    return replace(data, targets=targets, outputs=len(labels), offsets=offsets, labelled=True)
 
 
 def train_multilabel(

@@ -1,4 +1,4 @@
-"""Offsets and penalty weights."""
+"""Offsets, penalty weights and bounds."""
 
 import pickle
 
@@ -146,3 +146,53 @@ def test_penalty_weights_by_name(kind):
 def test_bad_input(penalty_weights, offset, message):
     with pytest.raises(ValueError, match=message):
         LogisticRegression(penalty_weights=penalty_weights).fit(X3, Y3, offset=offset)
+
+
+@pytest.mark.parametrize("store", [np.asarray, sparse.csc_matrix])
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.filterwarnings("ignore:lower_bounds above starting value")
+def test_the_bounded_model_is_glums(store, l1_ratio):
+    glum = pytest.importorskip("glum")
+    lower, upper = np.array([0, 0, -0.1, -np.inf, 0.3]), np.array([np.inf, 0, 0.1, 0, 1])
+    ours = LogisticRegression(C=0.1, l1_ratio=l1_ratio, bounds=(lower, upper), tol=1e-13)
+    theirs = glum.GeneralizedLinearRegressor(
+        family="binomial", alpha=10 / len(Y), l1_ratio=l1_ratio, lower_bounds=lower,
+        upper_bounds=upper, gradient_tol=1e-10,
+    ).fit(X, Y, offset=OFFSET)  # fmt: skip
+    assert_allclose(ours.fit(store(X), Y, offset=OFFSET).coef_[0], theirs.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize(("kind", "y"), [(SoftmaxRegression, Y), (LogisticRegression, Y3)])
+def test_bounds_hold_for_every_class(kind, y):
+    model = kind(bounds=(0, 0.4)).fit(X, y)
+    bounds = np.array([[0] * 5 + [-np.inf], [0.4] * 5 + [np.inf]])
+    assert model.coef_.min() == 0 < model.coef_.max() <= 0.4
+    assert -1e-8 <= Linear(X, y, "softmax", bounds=bounds).error(model) <= model.gap_ + 1e-12
+
+
+def test_bounds_by_name_and_in_the_table():
+    table = pd.DataFrame(X, columns=list("abcde"))
+    plain = LogisticRegression().fit(table, Y)
+    wrong_side = ({"b": 0}, None) if plain.coef_[0, 1] < 0 else (None, {"b": 0})
+    held = LogisticRegression(bounds=wrong_side).fit(table, Y)
+    assert np.flatnonzero(held.coef_ == 0).tolist() == [1]
+    with pytest.raises(ValueError, match=r"active bounds.*\['b'\]"):
+        held.coef_table(table, Y)
+    idle = LogisticRegression(bounds=(-9, 9)).fit(table, Y)
+    assert_allclose(idle.coef_table(table, Y), plain.coef_table(table, Y), 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"bounds": 0}, "a pair"),
+        ({"bounds": (1, 0)}, "feature 0 no value"),
+        ({"bounds": ([0, 0, np.nan, 0, 0], 1)}, "feature 2 no value"),
+        ({"bounds": ([0, 0], 1)}, r"shape \(2,\)"),
+        ({"bounds": ({"a": 0}, 1)}, "no names"),
+        ({"bounds": (0, 1), "solver": "gd"}, "cannot keep to bounds"),
+    ],
+)
+def test_bad_bounds(settings, message):
+    with pytest.raises(ValueError, match=message):
+        LogisticRegression(**settings).fit(X, Y)

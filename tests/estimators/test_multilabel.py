@@ -56,11 +56,25 @@ def test_each_label_is_proved(model, loss, wide):
     assert model.objective_ == pytest.approx(total) == model.history_["objective"][-1]
 
 
+@pytest.mark.usefixtures("adaptive")
+@pytest.mark.parametrize("store", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge", "hinge"])
+def test_labels_that_share_each_reading_of_x(loss, store):
+    rows, labels = store(X / 3 * (np.abs(X) > 0.3)), np.hstack([Y, 1 - Y, Y[::-1]])[:, :19]
+    model = LogisticRegression() if loss == "logistic" else LinearSVC(loss=loss)
+    model.fit(rows, labels, WEIGHTS)
+    for coef, intercept, y in zip(model.coef_, model.intercept_, labels.T, strict=True):
+        oracle = Linear(rows, y, loss, weights=WEIGHTS)
+        value = oracle.value(np.append(coef, intercept + coef @ oracle.centre)[None])
+        assert -1e-8 <= 1 - oracle.optimum / value <= model.gap_ + 1e-12
+
+
 @pytest.mark.usefixtures("small_groups")
 @pytest.mark.parametrize("store", [np.asarray, sparse.csc_matrix, pd.DataFrame, np.ndarray.tolist])
 @pytest.mark.parametrize("labels", [2, 7])
 @pytest.mark.parametrize(
-    "model", [LogisticRegression(class_weight="balanced"), LinearSVC(fit_intercept=False)]
+    "model",
+    [LogisticRegression(class_weight="balanced"), LinearSVC(fit_intercept=False, tol=1e-14)],
 )
 def test_it_is_one_against_the_rest(model, store, labels):
     y = store(Y[:, :labels])

@@ -70,3 +70,16 @@ def test_threads_that_share_a_step_do_not_change_the_bits(loss, monkeypatch):
     monkeypatch.setattr(small.tuning, "SHARED_STEP_COST", 0)
     one, many = (estimator(loss, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
     np.testing.assert_array_equal(one.coef_, many.coef_)
+
+
+@pytest.mark.usefixtures("adaptive")
+@pytest.mark.parametrize("loss", ["squared_hinge", "hinge"])
+@pytest.mark.parametrize("class_weight", [None, {0: 3, 5: 0.2}])
+def test_many_classes_share_an_epoch(loss, class_weight, monkeypatch):
+    X, y = base(400, 30, 11)
+    X = sparse.csr_array(X / 4 * (np.abs(X) > 1))
+    apart = LinearSVC(loss=loss, class_weight=class_weight).fit(X.toarray(), y)
+    monkeypatch.setattr(choose, "solvers_for", lambda _: [choose.dual_descent])
+    monkeypatch.delattr(choose, "_solve_each_output")
+    together = LinearSVC(loss=loss, class_weight=class_weight).fit(X, y)
+    assert together.objective_ == pytest.approx(apart.objective_, rel=together.gap_ + apart.gap_)

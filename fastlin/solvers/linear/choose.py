@@ -36,7 +36,7 @@ def solve(
             return driver.theta, outcome
         start = driver.theta
     separable = problem.loss.splits and problem.data.outputs > 1
-    if separable and isinstance(problem.data, Examples) and not _shares_work(problem):
+    if separable and isinstance(problem.data, Examples) and not shares_work(problem):
         return _solve_each_output(problem, solvers_for, start, tol, monitor)
     driver = Driver(Objective(problem), solvers_for(problem), start, monitor)
     outcome = driver.run(tol)
@@ -53,7 +53,7 @@ def solvers_for(problem: Problem) -> list[MakeSolver]:
         proximal = partial(ProximalNewton, patience=tuning.SHORT_STEPS)
         return _with_direct(problem, [proximal, Continuation])
     solvers: list[MakeSolver] = []
-    if isinstance(problem.data, Examples) and is_wide(problem):
+    if isinstance(problem.data, Examples) and (is_wide(problem) or _suits_lanes(problem)):
         solvers.append(dual_descent)
     if not _is_hinged(problem):
         return _with_direct(problem, [*solvers, QuasiNewton])
@@ -144,12 +144,26 @@ def _is_hinged(problem: Problem) -> bool:
     return problem.loss.hinged and in_memory and not problem.penalty.has_kinks
 
 
-def _shares_work(problem: Problem) -> bool:
-    """Whether the outputs can share each pass, as in Newton's method, or the rows' products."""
+def shares_work(problem: Problem) -> bool:
+    """Whether the outputs can share each pass, each epoch, or the rows' products."""
     one_pass = costs.pass_cost(problem.data.shape, 1) * problem.data.outputs
     if tuning.RATION * row_space_cost(problem) < tuning.LEAST_RATION * one_pass:
         return True
-    return problem.loss.smooth and not problem.penalty.has_kinks and not is_wide(problem)
+    if problem.penalty.has_kinks:
+        return False
+    return _suits_lanes(problem) or (problem.loss.smooth and not is_wide(problem))
+
+
+def _suits_lanes(problem: Problem) -> bool:
+    """Whether dual descent should have an output in each lane of a vector."""
+    shape, k = problem.data.shape, problem.data.outputs
+    if not (shape.sparse and problem.loss.splits and k >= tuning.FEWEST_LANES):
+        return False
+    if 60.0 * k * (shape.rows + shape.columns) > costs.memory_allowance(problem):
+        return False
+    squares = problem.survey.variance + problem.survey.mean**2
+    stiffness = squares @ (1 / (problem.penalty.l2[: shape.columns] + 1e-300))
+    return bool(stiffness < tuning.LANE_STIFFNESS)
 
 
 def _solve_each_output(

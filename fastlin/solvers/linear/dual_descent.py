@@ -63,6 +63,8 @@ class DualDescent:
         self.state = loops.DualCoordinates(
             data.X, self.losses, self.costs, norms, self.rho, problem.seed
         )
+        if problem.free_intercept:
+            self.state.bias[:] = problem.null_intercepts
         self.value, self.estimate = objective.null_value, 1.0
         self.epochs, self.gap_per_gain, self.hopeless = 0.0, 0.3, False
         self.primal: PrimalPoint | None = None

@@ -78,6 +78,9 @@ STAGE_GAP = 1e-5
 
 SWEEP_WORK = 2e7  # entries × outputs in one compiled call, between checks for Ctrl-C
 TALL = 10  # rows to a column, from which they overlap so much that a strip of the Hessian is better
+FEWEST_LANES = 6  # outputs; fewer do better apart, each dropping the rows that it is done with
+LABELS_AT_ONCE = 16  # a cache line of float32 weights
+LANE_STIFFNESS = 30.0  # C‖x‖², up to which a few epochs do whatever the shape
 EPOCHS_PER_ITERATION = 8
 EPOCH_PASSES = 2.0  # an epoch runs on one thread, and reads the rows out of order
 HARD_PRESSURE = 0.3  # times the mean: a row with more of the gap is visited again

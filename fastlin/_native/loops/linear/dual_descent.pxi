@@ -9,23 +9,35 @@
 # Uses linear/losses.pxi: LOGISTIC, SOFTMAX_LOSS, SQUARED_HINGE.
 # Uses linear/row_losses.pxi: RowLosses.
 
-cdef inline double logistic_dual(double offset, double slope, double guess) noexcept nogil:
+cdef inline vec[double] logistic_duals(
+    vec[double] offset, vec[double] slope, vec[double] guess
+) noexcept nogil:
     """σ(t), where t + offset + slope σ(t) = 0."""
-    cdef bint mirrored = offset + slope / 2 < 0
-    cdef double t, p = 0, step
+    cdef vec[double] zero = splat(<double>0), one = splat(<double>1), t, p = zero, bend, step
+    # Mirrored so that t ≤ 0, where the equation is convex and Newton's method safe.
+    cdef mask[double] mirrored = offset + offset + slope < zero
     cdef int _
-    if mirrored:  # so that t ≤ 0, where the equation is convex and Newton's method safe
-        offset, guess = -offset - slope, -guess
-    t = min(guess, 0)
+    offset = select(mirrored, -offset - slope, offset)
+    t = smaller(select(mirrored, -guess, guess), zero)
     for _ in range(100):
-        p = exp(t)
-        p /= 1 + p
-        step = min(-(t + offset + slope * p) / (1 + slope * p * (1 - p)), -t)
-        t += step
-        if fabs(step) < 1e-2:
-            p += step * p * (1 - p)
+        p = vexp(t)
+        p = p / (one + p)
+        bend = p * (one - p)
+        step = smaller(-(t + offset + slope * p) / (one + slope * bend), -t)
+        t = t + step
+        if not lanes_below(splat(1e-2), magnitude(step)):
+            p = p + step * bend
             break
-    return 1 - p if mirrored else p
+    return select(mirrored, one - p, p)
+
+
+cdef inline vec[double] entropy_gap(
+    vec[double] squared_change, vec[double] alpha, vec[double] cost, vec[double] norm
+) noexcept nogil:
+    """With h = cost × ℓ″, α changes by h / (1 + norm h) times the error of the score."""
+    cdef vec[double] h = larger(alpha - alpha * alpha / cost, splat(1e-100))
+    cdef vec[double] damping = splat(<double>1) + norm * h
+    return squared_change * damping * damping / (h + h)
 
 
 cdef void softmax_duals(
@@ -129,7 +141,7 @@ cdef class DualCoordinates:
                 if self.rows.loss == SOFTMAX_LOSS:
                     gain += self.update_classes(turn)
                 else:
-                    gain += self.update_one(turn)
+                    gain += self.update_outputs(turn)
         return gain
 
     cdef inline Size upcoming(self, Size turn) noexcept nogil:
@@ -138,36 +150,80 @@ cdef class DualCoordinates:
     cdef inline double shift(self, Size c, Size i) noexcept nogil:
         return self.b[c] + (self.rows.offsets[c, i] if self.rows.has_offsets else 0)
 
-    cdef inline double update_one(self, Size turn) noexcept nogil:
-        cdef Size i = self.order[turn]
+    cdef inline double update_outputs(self, Size turn) noexcept nogil:
+        """For a loss that splits, with an output in each lane."""
+        cdef Size c, i = self.order[turn]
         cdef Row row = row_of(self.X, i), later = row_of(self.X, self.upcoming(turn + 2))
-        cdef double sign = 1 if self.rows.targets[i] == 1 else -1, cost = self.costs[i]
-        cdef double old = sign * self.dual[i, 0], new, shortfall
-        cdef double curvature = (self.norms[i] + self.rho) / self.relaxation
-        cdef double margin = sign * (row_dot(row, &self.W[0, 0]) + self.shift(0, i))
-        if self.rows.loss == LOGISTIC:
-            new = cost * logistic_dual(margin - curvature * old, curvature * cost, -margin)
-            self.pressure[i] = entropy_gap((new - old) ** 2, (new + old) / 2, cost, curvature)
-            curvature += 4 / cost
+        cdef float* line = <float*>self.room.at(0)
+        cdef double* scores = <double*>self.room.at(1)
+        cdef double* signs = <double*>self.room.at(2)
+        cdef double* changes = <double*>self.room.at(3)
+        cdef int32_t target = <int32_t>self.rows.targets[i]
+        if self.k > 1:
+            row_dots(row, &self.W[0, 0], self.step, self.step, line)
+        for c in range(self.k):
+            scores[c] = (line[c] if self.k > 1 else row_dot(row, &self.W[0, 0])) + self.shift(c, i)
+        if self.rows.labelled or self.k == 1:
+            for c in range(self.k):
+                signs[c] = 2 * ((target >> <int>c) & 1) - 1
         else:
-            shortfall = 1 - margin
-            if self.rows.loss == SQUARED_HINGE:
-                shortfall -= old / (2 * cost)
-                curvature += 1 / (2 * cost)
-                cost = INFINITY
-            new = min(max(old + shortfall / max(curvature, 1e-300), 0), cost)
-            self.pressure[i] = (curvature * (new - old)) ** 2
-            if new != old:
-                self.violation = max(self.violation, fabs(shortfall))
-            elif (old == 0 and shortfall < -self.slack) or (old == cost and shortfall > self.slack):
+            fill(signs, self.k, -1)
+            signs[target] = 1
+        cdef double gain = self.solve_outputs(i, scores, signs, changes)
+        add_scaled(&self.b[0], self.rho, changes, self.k)
+        if self.k > 1 and gain:
+            for c in range(self.k):
+                line[c] = <float>changes[c]
+            row_adds(row, line, &self.W[0, 0], self.step, self.step, later)
+        elif self.k == 1 and self.X.sparse:
+            sparse_add(row, changes[0], &self.W[0, 0], later)
+        elif gain:
+            row_add(row, changes[0], &self.W[0, 0])
+        return gain
+
+    cdef inline double solve_outputs(
+        self, Size i, const double* scores, const double* signs, double* changes
+    ) noexcept nogil:
+        """Sets the row's duals, and their `changes`. Unused lanes have no sign, and stay at 0."""
+        cdef vec[double] zero = splat(<double>0), one = splat(<double>1), half = splat(0.5)
+        cdef vec[double] norm = splat((self.norms[i] + self.rho) / self.relaxation)
+        cdef vec[double] gains = zero, pressures = zero, violations = zero
+        cdef vec[double] slack = splat(<double>INFINITY)
+        cdef vec[double] sign, cost, old, new, margin, shortfall, curvature, squares
+        cdef Size c = 0, used
+        while c < self.k:
+            used, sign = min(lanes(scores), self.k - c), load(signs + c)
+            cost = splat(self.costs[i]) * select(
+                sign > zero, load_first(&self.rows.boosts[c], used), one
+            )
+            old, margin = sign * load_first(&self.dual[i, c], used), sign * load(scores + c)
+            if self.rows.loss == LOGISTIC:
+                new = cost * logistic_duals(margin - norm * old, norm * cost, -margin)
+                new, curvature = sign * sign * new, norm + splat(4.0) / cost
+                squares, slack = (new - old) * (new - old), zero
+                pressures = pressures + entropy_gap(squares, half * (new + old), cost, norm)
+            else:
+                shortfall, curvature = sign * sign - margin, larger(norm, splat(1e-300))
+                if self.rows.loss == SQUARED_HINGE:
+                    shortfall, curvature = shortfall - half * old / cost, norm + half / cost
+                    cost = splat(<double>INFINITY)
+                new = smaller(larger(old + shortfall / curvature, zero), cost)
+                squares = (new - old) * (new - old)
+                pressures = pressures + curvature * curvature * squares
+                violations = larger(violations, select(new == old, zero, magnitude(shortfall)))
+                slack = smaller(slack, select(sign == zero, slack, select(
+                    old == zero, -shortfall, select(old == cost, shortfall, zero)
+                )))
+            store_first(&self.dual[i, c], sign * new, used)
+            store(changes + c, sign * (new - old))
+            gains = gains + curvature * squares
+            c += used
+        self.pressure[i] = lane_sum(pressures)
+        if self.rows.loss != LOGISTIC:
+            self.violation = max(self.violation, greatest(violations))
+            if not lanes_below(slack, splat(self.slack + 1e-300)):
                 self.pressure[i] = -1
-        self.dual[i, 0] = sign * new
-        if self.X.sparse:
-            sparse_add(row, sign * (new - old), &self.W[0, 0], later)
-        elif new != old:
-            row_add(row, sign * (new - old), &self.W[0, 0])
-        self.b[0] += self.rho * sign * (new - old)
-        return curvature * (new - old) * (new - old) / 2
+        return lane_sum(gains) / 2
 
     cdef double update_classes(self, Size turn) noexcept nogil:
         cdef Size i = self.order[turn]
@@ -194,15 +250,9 @@ cdef class DualCoordinates:
             self.b[c] += self.rho * change
             line[c] = <float>change
             squares += change * change
-        self.pressure[i] = entropy_gap(squares, (self.dual[i, label] + old) / 2, cost, curvature)
+        self.pressure[i] = greatest(entropy_gap(
+            splat(squares), splat((self.dual[i, label] + old) / 2), splat(cost), splat(curvature)
+        ))
         row_adds(row, line, &self.W[0, 0], self.step, self.step,
                  row_of(self.X, self.upcoming(turn + 1)))
         return (curvature + 2 / cost) * squares / 2
-
-
-cdef inline double entropy_gap(
-    double squared_change, double alpha, double cost, double norm
-) noexcept nogil:
-    """With h = cost × ℓ″, α changes by h / (1 + norm h) times the error of the score."""
-    cdef double h = max(alpha * (1 - alpha / cost), 1e-100)
-    return squared_change * (1 + norm * h) ** 2 / (2 * h)

@@ -13,21 +13,28 @@ cdef class RowLosses:
 
     With one output, target 1 is the positive class; with k, target c is output c's, and for that
     output it weighs `boosts[c]` times as much. `probabilities` (m × k) stand in for the softmax's
-    targets, which must then be 0. All but the targets may be None.
+    targets, which must then be 0. All but the targets may be None. If rows are `labelled`, they may
+    be positive for any number of outputs, and a target has bit c set for output c.
     """
 
     cdef Loss loss
     cdef Size k
     cdef const double[::1] targets, weights, boosts
     cdef const double[:, :] offsets, probabilities
-    cdef bint weighted, has_offsets, soft
+    cdef bint weighted, has_offsets, soft, labelled
 
-    def __init__(self, name, Size k, targets, weights, offsets, boosts, probabilities):
+    def __init__(self, name, Size k, targets, weights, offsets, boosts, probabilities,
+                 bint labelled=False):
+        self.labelled = labelled
         self.loss, self.k, self.targets = LOSSES[name], k, targets
         self.weights, self.weighted = weights, weights is not None
         self.offsets, self.has_offsets = offsets, offsets is not None
         self.probabilities, self.soft = probabilities, probabilities is not None
         self.boosts = np.ones(k) if boosts is None else boosts
+
+    cdef inline double positive(self, Size c) noexcept nogil:
+        """What output c's positive rows have in the targets that `lay_targets` gives."""
+        return 1 if self.labelled or self.k == 1 else c
 
     cdef Size room(self, Size step) noexcept nogil:
         """Numbers that a block needs: k lines each of scores, curvature and spare; two more."""
@@ -65,7 +72,7 @@ cdef class RowLosses:
             loss = block_loss(self, first, count, z, LOSS_BLOCK)
             near = self.second_order_gap(z, slopes, first, count)
             read_block(slopes, first, count, z)
-            conjugate = self.block_conjugate(z, count)
+            conjugate = self.block_conjugate(z, first, count)
             rounding = 1e-15 * (loss + fabs(conjugate) + fabs(linear))
             if loss + conjugate - linear < 10 * rounding and near < 20 * rounding:
                 gap += near
@@ -96,17 +103,19 @@ cdef class RowLosses:
             raise ValueError("The scores do not match the rows.")
         return lines.shape[1]
 
-    cdef double block_conjugate(self, const double* slopes, Size count) noexcept nogil:
+    cdef double block_conjugate(self, double* slopes, Size first, Size count) noexcept nogil:
         """For the rows whose targets and weights `block_loss` has just laid out."""
         cdef Size c, k = self.k
-        cdef const double* targets = slopes + 3 * k * LOSS_BLOCK
+        cdef double* targets = slopes + 3 * k * LOSS_BLOCK
         cdef const double* weights = targets + LOSS_BLOCK
         cdef double summed = 0
         if self.loss == SOFTMAX_LOSS:
             return softmax_conjugate(slopes, LOSS_BLOCK, k, targets, weights, count)
         for c in range(k):
+            if self.labelled:
+                lay_targets(self, c, first, count, targets)
             summed += margin_conjugate(self.loss, slopes + c * LOSS_BLOCK, targets, weights,
-                                       c if k > 1 else 1, self.boosts[c], count)
+                                       self.positive(c), self.boosts[c], count)
         return summed
 
 
@@ -126,6 +135,20 @@ cdef inline void add_offsets(
             z[c * step + i] += <floating>rows.offsets[c, first + i]
 
 
+cdef inline void lay_targets(
+    RowLosses rows, Size c, Size first, Size count, floating* targets
+) noexcept nogil:
+    cdef Size i
+    cdef const double* own = &rows.targets[first]
+    cdef int bit = c
+    if rows.labelled:
+        for i in range(count):
+            targets[i] = (<int32_t>own[i] >> bit) & 1
+    else:
+        for i in range(count):
+            targets[i] = <floating>own[i]
+
+
 cdef double block_loss(
     RowLosses rows, Size first, Size count, floating* z, Size step
 ) noexcept nogil:
@@ -136,8 +159,7 @@ cdef double block_loss(
     cdef floating* targets = scores + k * step
     cdef floating* weights = targets + step
     cdef double summed = 0
-    for i in range(count):
-        targets[i] = <floating>rows.targets[first + i]
+    lay_targets(rows, 0, first, count, targets)
     if rows.weighted:
         for i in range(count):
             weights[i] = <floating>rows.weights[first + i]
@@ -147,8 +169,10 @@ cdef double block_loss(
     fill(weights + count, padded(count) - count, 0)
     if rows.loss != SOFTMAX_LOSS:
         for c in range(k):
+            if rows.labelled and c:
+                lay_targets(rows, c, first, count, targets)
             summed += margin_loss(rows.loss, z + c * step, curvature + c * step, targets, weights,
-                                  <floating>(c if k > 1 else 1), <floating>rows.boosts[c], count,
+                                  <floating>rows.positive(c), <floating>rows.boosts[c], count,
                                   rows.weighted or rows.boosts[c] != 1)
         return summed
     if rows.soft:

@@ -82,6 +82,8 @@ cdef class SmallBatch:
         cdef bint hinged = self.rows.loss in (HINGE, SQUARED_HINGE) and not kinked
         cdef SmallNewton newton = SmallHinge(*arguments) if hinged else SmallNewton(*arguments)
         newton.curvature = newton.new(newton.cells + newton.size)
+        if self.rows.labelled:
+            newton.targets = newton.new(step)
         newton.patience = self.patience if hinged else INFINITY
         if not hinged:
             return newton
@@ -100,7 +102,9 @@ cdef void solve_small(
 ) noexcept nogil:
     cdef Size c, i, at, row, size = solver.size
     cdef double* values = &batch.values_view[problem, 0]
-    solver.positive = problem if batch.rows.k > 1 else 1
+    solver.positive = batch.rows.positive(problem)
+    for i in range(batch.A.rows if batch.rows.labelled else 0):
+        solver.targets[i] = (<int32_t>batch.A.targets[i] >> problem) & 1
     solver.boost = batch.rows.boosts[problem]
     solver.offsets = batch.A.offsets + problem * batch.A.step if batch.A.offsets else NULL
     memcpy(solver.theta, &batch.theta_view[problem, 0], 8 * size)

@@ -74,7 +74,7 @@ cdef class SmallHinge(SmallNewton):
         fill(self.scores, self.cells, 0)
         self.add_offsets(self.scores)
         for i in range(self.A.length):
-            positive = self.A.targets[i] == self.positive
+            positive = self.targets[i] == self.positive
             self.y[i] = 0 if i >= rows else 1 if positive else -1
             self.nu[i] = 1 if i >= rows else self.A.weights[i] * (self.boost if positive else 1)
             totals[positive] += self.nu[i] * (i < rows)

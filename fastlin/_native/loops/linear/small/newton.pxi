@@ -157,6 +157,6 @@ cdef class SmallNewton(SmallSolver):
     cdef inline vec[double] weighted_p(self, Size c, Size i) noexcept nogil:
         """A slope of the softmax is weight × p, or weight × (p − 1) for the row's own class."""
         cdef vec[double] zero = splat(<double>0)
-        cdef mask[double] is_own = load(self.A.targets + i) == splat(<double>c)
+        cdef mask[double] is_own = load(self.targets + i) == splat(<double>c)
         return larger(load(self.slopes + c * self.A.step + i)
                       + select(is_own, load(self.A.weights + i), zero), zero)

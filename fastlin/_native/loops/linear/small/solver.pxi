@@ -22,6 +22,7 @@ cdef class SmallSolver:
     cdef int threads
     cdef object watch, error  # see `SmallBatch.solve`; and what it raised
     cdef const double* offsets
+    cdef double* targets
     cdef double positive, boost, tol, settled, loss_sum
     cdef double* l2
     cdef vector[Kinks] kinks
@@ -50,6 +51,7 @@ cdef class SmallSolver:
         self.l2, self.theta = self.new(self.size), self.new(self.size)
         self.gradient, self.direction = self.new(self.size), self.new(self.size)
         self.foreseen, self.summed = self.new(self.size), self.new(self.size)
+        self.targets = A.targets
         self.H = self.new(self.size * self.size)
         self.scores, self.slopes = self.new(self.cells), self.new(self.cells)
         self.diagonal, self.mixing = self.new(self.cells), self.new(self.cells)
@@ -88,9 +90,9 @@ cdef class SmallSolver:
     cdef double apply_loss(self, double* scores, double* curvature) noexcept nogil:
         """Turns the scores into slopes, and returns the loss."""
         if self.loss == SOFTMAX_LOSS:
-            return softmax_loss(scores, curvature, self.A.step, self.k, self.A.targets,
+            return softmax_loss(scores, curvature, self.A.step, self.k, self.targets,
                                 self.A.weights, self.A.length)
-        return margin_loss(self.loss, scores, curvature, self.A.targets, self.A.weights,
+        return margin_loss(self.loss, scores, curvature, self.targets, self.A.weights,
                            self.positive, self.boost, self.A.length,
                            self.weighted or self.boost != 1)
 
@@ -212,7 +214,7 @@ cdef class SmallSolver:
 
     cdef inline vec[double] factors(self, Size i) noexcept nogil:
         """On the weights of a vector of rows."""
-        return select(load(self.A.targets + i) == splat(self.positive), splat(self.boost),
+        return select(load(self.targets + i) == splat(self.positive), splat(self.boost),
                       splat(<double>1))
 
     cdef double residual_cost(self, double value) noexcept nogil:
