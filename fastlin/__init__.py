@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from fastlin.estimators.logistic_cv import LogisticRegressionCV as LogisticRegressionCV
     from fastlin.estimators.one_class import OneClassSVM as OneClassSVM
     from fastlin.estimators.saving import save as save
+    from fastlin.estimators.search import GridSearchCV as GridSearchCV
     from fastlin.estimators.svc import SVC as SVC
     from fastlin.estimators.svc import NuSVC as NuSVC
     from fastlin.estimators.svr import SVR as SVR
@@ -47,6 +48,7 @@ _EXPORTS = {
     "estimators.logistic_cv": ["LogisticRegressionCV"],
     "estimators.one_class": ["OneClassSVM"],
     "estimators.saving": ["save"],
+    "estimators.search": ["GridSearchCV"],
     "estimators.svc": ["NuSVC", "SVC"],
     "estimators.svr": ["NuSVR", "SVR"],
     "estimators.table_encoder": ["TableEncoder"],

@@ -31,7 +31,7 @@ def refuse_dask(values: Any, name: str) -> None:
     if is_dask(values):
         raise ValueError(
             f"{name} is a Dask collection, which this model cannot use. Only LogisticRegression, "
-            "SoftmaxRegression and LinearSVC(loss='squared_hinge') with an L2 penalty can."
+            "SoftmaxRegression and LinearSVC(loss='squared_hinge') can."
         )
 
 

@@ -100,14 +100,16 @@ Settings = TypeVar("Settings", LinearSettings, RegressionSettings)
 
 def with_named_columns(settings: Settings, X: Any) -> Settings:
     """Puts what is given by name, in a dict or a Series, in the order of X's columns."""
+    ordered: dict[str, Any] = {}
     if settings.penalty_weights is not None:
-        weights = _in_order(settings.penalty_weights, "penalty_weights", X, 1.0)
-        settings = replace(settings, penalty_weights=weights)
+        ordered["penalty_weights"] = _in_order(settings.penalty_weights, "penalty_weights", X, 1.0)
     if isinstance(settings, LinearSettings) and settings.bounds is not None:
         lower, upper = settings.bounds
-        bounds = _in_order(lower, "bounds", X, -np.inf), _in_order(upper, "bounds", X, np.inf)
-        return replace(settings, bounds=bounds)
-    return settings
+        ordered["bounds"] = (
+            _in_order(lower, "bounds", X, -np.inf),
+            _in_order(upper, "bounds", X, np.inf),
+        )
+    return replace(settings, **ordered) if ordered else settings
 
 
 def _in_order(given: Any, name: str, X: Any, default: float) -> Any:
