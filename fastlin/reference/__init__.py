@@ -13,10 +13,12 @@ from .regression import (
     softmax_loss_grad,
 )
 from .svm import SMOResult, svm_dual, svm_lagrangian, svm_smo
+from .svr import SVRResult, svr_dual, svr_smo
 
 __all__ = [
     "DescentResult",
     "SMOResult",
+    "SVRResult",
     "log_softmax",
     "logistic_gd",
     "logistic_loss_grad",
@@ -28,4 +30,6 @@ __all__ = [
     "svm_dual",
     "svm_lagrangian",
     "svm_smo",
+    "svr_dual",
+    "svr_smo",
 ]
