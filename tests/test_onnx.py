@@ -44,7 +44,7 @@ def run(estimator, rows, **options):
 def assert_classifies_alike(estimator, rows, tolerance=1e-9):
     labels, numbers = run(estimator, rows, options={"zipmap": False})
     exact = rows if isinstance(rows, pd.DataFrame) else rows.astype(float)
-    method = getattr(estimator, "predict_proba", estimator.decision_function)
+    method = getattr(estimator, "predict_proba", None) or estimator.decision_function
     expected = method(exact)
     expected = np.outer(expected, [-1, 1]) if expected.ndim == 1 else expected
     assert_array_equal(labels, estimator.predict(exact))
@@ -64,8 +64,9 @@ def test_a_class_without_weight(probability):
     assert_classifies_alike(SVC(class_weight={1: 0}, probability=probability).fit(X, y), NEW)
 
 
-def test_sparse_support_vectors_and_rows_far_from_zero():
+def test_sparse_support_vectors_a_precomputed_kernel_and_rows_far_from_zero():
     assert_classifies_alike(SVC().fit(sparse.csr_array(X), y), NEW)
+    assert_classifies_alike(SVC(kernel="precomputed").fit(X @ X.T, y), NEW @ X.T)
     assert_classifies_alike(SVC(gamma=0.2).fit(X + 1e9, y), NEW + 1e9)
 
 
@@ -97,11 +98,21 @@ def test_multilabel(estimator):
     assert_classifies_alike(estimator.fit(X, np.c_[X[:, :2] > 0, y > 9] * 1), NEW)
 
 
-def test_by_default_probabilities_come_by_class_as_from_scikit_learn():
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_by_default_probabilities_come_by_class_as_from_scikit_learn(dtype):
     pipeline = make_pipeline(StandardScaler(), LogisticRegression()).fit(X, y)
-    labels, by_class = run(pipeline, NEW.astype(np.float32))
+    labels, by_class = run(pipeline, NEW.astype(dtype))
     assert_array_equal(labels, pipeline.predict(NEW))
     assert_allclose(pd.DataFrame(by_class)[[0, 1, 2, 3]], pipeline.predict_proba(NEW), atol=1e-5)
+
+
+def test_a_search_converts_as_its_best_estimator():
+    pipeline = make_pipeline(StandardScaler(), LogisticRegression())
+    for estimator, name in (pipeline, "logisticregression__C"), (pipeline[-1], "C"):
+        search = fastlin.GridSearchCV(estimator, {name: [0.01, 1]}, cv=2).fit(X, y)
+        assert_classifies_alike(search, NEW)
+    _, scores = run(search, NEW, options={"zipmap": False, "raw_scores": True})
+    assert_allclose(scores, search.decision_function(NEW), atol=1e-9)
 
 
 def test_raw_scores_and_an_old_opset():

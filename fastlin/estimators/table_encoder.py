@@ -10,7 +10,6 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from fastlin.data.matrices import Array, is_dask
 from fastlin.tables.encoding import Features, read_features
 from fastlin.tables.frames import Frame, features_of
-from fastlin.tables.layout import column_names
 from fastlin.tables.names import ColumnNames
 from fastlin.tables.survey import Roles, learn_layout
 from fastlin.training.settings import is_whole, require, require_choice
@@ -147,7 +146,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         automatic = self.sparse_output is None
         self.sparse_output_ = not features.suits_dense if automatic else self.sparse_output
         self.__dict__.pop("feature_names_in_", None)
-        if (given := column_names(X)) is not None:
+        if (given := frame.heading.names) is not None:
             self.feature_names_in_ = np.array(given, object)
         return features
 
@@ -164,7 +163,8 @@ def _positions(names: ColumnNames, columns: Any, parameter: str) -> set[int]:
         return set()
     positions, width = set(), len(names.all)
     for column in [columns] if isinstance(columns, str) or is_whole(columns) else columns:
-        valid = isinstance(column, str) or (is_whole(column) and -width <= column < width)
+        is_position = is_whole(column) and not isinstance(column, bool)
+        valid = isinstance(column, str) or (is_position and -width <= column < width)
         require(valid, parameter, "a list of names or positions of columns", column)
         positions.add(names.position(column) if isinstance(column, str) else int(column) % width)
     return positions

@@ -50,14 +50,14 @@ class Model:
         return f"<{type(self).__name__}: {description}; {classes}{features}>"
 
     def _check_names(self, X: Any) -> None:
-        if self.columns is not None and self.columns.is_raw(X):
-            return
         if self.feature_names is None or (names := feature_names_of(X)) is None:
             return
         if not np.array_equal(names, self.feature_names):
+            takes_tables = self.columns is not None and self.columns.table is not None
+            way_out = " Score a raw Dask table with its map_partitions." * takes_tables
             raise ValueError(
                 f"X has the columns {names.tolist()}, but the model was fitted on "
-                f"{self.feature_names.tolist()}, in that order."
+                f"{self.feature_names.tolist()}, in that order.{way_out}"
             )
 
     def _matrix(self, X: Any, n_features: int) -> Matrix:

@@ -28,7 +28,7 @@ class Columns:
             return False
         if not self.from_file:  # it takes what its pipeline took
             return True
-        if (names := column_names(X)) is not None:
+        if (names := column_names(X, any)) is not None:
             encoded = len(names) == table.n_features and names == table.feature_names
             return not (encoded and table.categories)
         if table.header or not hasattr(X, "iloc"):

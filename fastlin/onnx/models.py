@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 from skl2onnx import update_registered_converter
-from skl2onnx._parse import _parse_sklearn_classifier
-from skl2onnx.common.data_types import Int64TensorType, StringTensorType
+from skl2onnx._parse import _apply_zipmap, _parse_sklearn, _parse_sklearn_classifier
+from skl2onnx.common.data_types import FloatTensorType, Int64TensorType, StringTensorType
 
 import fastlin
 from fastlin.data.matrices import Array
@@ -32,18 +32,40 @@ def register() -> None:
         update_registered_converter(
             kind, alias, _set_shapes, _convert, parser=_parse, options=OPTIONS
         )
+    update_registered_converter(
+        fastlin.GridSearchCV,
+        "FastlinSearch",
+        _set_shapes,
+        _convert,
+        parser=_parse_search,
+        options=OPTIONS,
+    )
+
+
+def _parse_search(scope: Any, search: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
+    """A search is its best estimator."""
+    if not hasattr(search, "best_estimator_"):
+        raise refusal(search, "it has no best_estimator_. Fit it, with refit")
+    if options := scope.get_options(search):
+        scope.add_options(id(search.best_estimator_), options)
+    return _parse_sklearn(scope, search.best_estimator_, inputs, custom_parsers)
 
 
 def _parse(scope: Any, estimator: Any, inputs: list[Any], custom_parsers: Any = None) -> Any:
     """Declares the outputs. Only the probabilities of classes go through a ZipMap."""
     model = _model_of(estimator)
-    if model.task == "classification" and model.gives_probabilities:
+    by_class = model.task == "classification" and model.gives_probabilities
+    zipmap = by_class and scope.get_options(estimator, {"zipmap": True})["zipmap"]
+    if by_class and not zipmap:
         return _parse_sklearn_classifier(scope, estimator, inputs, custom_parsers)
     operator = scope.declare_local_operator(f"Fastlin{type(estimator).__name__}", estimator)
     operator.inputs = inputs
+    floats = FloatTensorType if zipmap else float_type(inputs)  # a ZipMap takes no other
     for name in OUTPUTS.get(model.task, ["label", "probabilities"]):
-        kind = Int64TensorType if name == "label" else float_type(inputs)
+        kind = Int64TensorType if name == "label" else floats
         operator.outputs.append(scope.declare_local_variable(name, kind()))
+    if zipmap:
+        return _apply_zipmap(zipmap, scope, estimator, floats(), operator.outputs)
     return operator.outputs
 
 
@@ -80,14 +102,14 @@ def _set_shapes(operator: Any) -> None:
     widths: list[Any] = [shape[1] if len(shape) == 2 else None for shape in shapes]
     if all(widths) and sum(widths) != model.n_features:
         raise refusal(estimator, f"it takes {model.n_features} features, not {sum(widths)}")
-    label, numbers = Int64TensorType([rows, 1]), float_type(inputs)([rows, 1])
+    *first, last = operator.outputs
+    label, numbers = Int64TensorType([rows, 1]), type(last.type)([rows, 1])
     if model.task == "multilabel":
         label.shape = numbers.shape = [rows, len(model.classes)]
     elif model.task == "classification":
         is_text = _labels(estimator, model.classes).dtype.kind == "U"
         label = (StringTensorType if is_text else Int64TensorType)([rows])
         numbers.shape = [rows, len(model.intercept if _by_pair(estimator) else model.classes)]
-    *first, last = operator.outputs
     last.type = numbers
     for variable in first:
         variable.type = label
@@ -98,7 +120,7 @@ def _convert(scope: Any, operator: Any, container: Any) -> None:
     model, (*first, last) = _model_of(estimator), operator.outputs
     X = graph("Concat", *(graph.doubles(one.full_name) for one in operator.inputs), axis=1)
     result = scores = scores_of(graph, X, model)
-    raw = container.get_options(estimator, {"raw_scores": False})["raw_scores"]
+    raw = scope.get_options(estimator, {"raw_scores": False})["raw_scores"]
     if model.task == "novelty detection":
         is_outlier = graph.doubles(graph("Less", scores, 0.0))
         graph.integers(graph("Sub", 1.0, graph("Mul", is_outlier, 2.0)), into=first[0])

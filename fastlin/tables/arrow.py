@@ -49,6 +49,11 @@ def convert(column: Any, as_text: bool, source: str, first_row: int) -> Column:
     return coded
 
 
+def as_printed(column: Any) -> Any:
+    """As text, the way that Python prints its cells."""
+    return arrow.chunked_array([_printed(column)], "large_string")
+
+
 def _coded(column: Any) -> Coded:
     """Each distinct cell is spelled once."""
     if types.is_dictionary(column.type):
@@ -56,7 +61,7 @@ def _coded(column: Any) -> Coded:
         used = stored.indices.dictionary_encode()
         return Coded(_spelled(stored.dictionary)[used.dictionary.to_numpy()], _codes(used))
     if isinstance(column.type, arrow.BaseExtensionType):  # such as UUIDs, which Arrow cannot hash
-        column = arrow.chunked_array([_printed(column)], "large_string")
+        column = as_printed(column)
     elif str(column.type) == "string_view":
         column = column.cast("large_string")
     encoded = column.dictionary_encode().combine_chunks()

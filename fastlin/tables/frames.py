@@ -29,7 +29,7 @@ class Frame:
             X = np.array(X, object)
         if len(X.shape) != 2:
             raise ValueError(f"X must be a table of rows and columns, not of shape {X.shape}.")
-        names = column_names(X)
+        names = column_names(X, any)
         index = index_columns(names or [])
         self.heading = Heading("X", names, X.shape[1], typed=True, index=index, from_file=False)
         self._X = X
@@ -58,11 +58,13 @@ class Frame:
             if isinstance(kind, np.dtype) and kind.kind in ("f" if position in as_text else "fiu"):
                 columns[position] = np.asarray(column)
                 continue
-            from fastlin.tables.arrow import convert, with_types  # plain numbers need no pyarrow
+            from fastlin.tables.arrow import as_printed, convert, with_types  # only now: pyarrow
 
             column = _as_arrow(column)
-            columns[position] = convert(column, position in as_text, "X", first_row=0)
             schema[position] = column.type
+            if str(column.type).startswith("duration"):  # as a number it would depend on its unit
+                column = as_printed(column)
+            columns[position] = convert(column, position in as_text, "X", first_row=0)
         return Table(with_types(heading, schema) if schema else heading, columns, 0, decimal)
 
     def _columns(self, positions: list[int]) -> Iterable[Any]:

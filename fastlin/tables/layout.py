@@ -1,5 +1,6 @@
 """Which features the columns of a table become."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -41,11 +42,11 @@ class TableLayout:
         return {name: Vocabulary(levels) for name, levels in self.categories.items()}
 
 
-def column_names(X: Any) -> list[str] | None:
-    """The names in a pandas, polars or Arrow table, if they are all strings."""
+def column_names(X: Any, needed: Callable[[Iterable[bool]], bool] = all) -> list[str] | None:
+    """The names in a pandas, polars or Arrow table, if `all` of them are strings, or `any`."""
     names = getattr(X, "column_names", None) if not hasattr(X, "iloc") else None
     names = getattr(X, "columns", None) if names is None else names
-    if names is None:
+    if names is None or isinstance(names, int):  # a Matrix counts its columns
         return None
     names = list(names)
-    return names if all(isinstance(name, str) for name in names) else None
+    return list(map(str, names)) if needed(isinstance(name, str) for name in names) else None

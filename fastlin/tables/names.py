@@ -34,9 +34,16 @@ class ColumnNames:
 
     def positions(self, names: Collection[str]) -> list[int]:
         """Like `position`, but one error names all the columns that are absent."""
-        if len(absent := [repr(name) for name in names if not self.find(name)]) > 1:
-            lacking = f"{absent[0]}, nor {listed(absent[1:], 30)}"
-            raise ValueError(f"{self.path} has no column {lacking}. {self.advice()}")
+        # A column stands in for one of another case only if nothing asks for it by its own name.
+        taken = {position for name in names for position in self._by_name.get(name, [])}
+        absent = [
+            repr(name)
+            for name in names
+            if name not in self._by_name and taken.issuperset(self.find(name))
+        ]
+        if absent:
+            more = f", nor {listed(absent[1:], 30)}" if absent[1:] else ""
+            raise ValueError(f"{self.path} has no column {absent[0]}{more}. {self.advice()}")
         return [self.position(name) for name in names]
 
     def choose(self, choices: Iterable[str]) -> list[int]:

@@ -98,6 +98,13 @@ def test_columns_go_by_name_and_absent_ones_are_named():
         encoder.transform(pd.concat([frame, frame.age], axis=1))
 
 
+def test_one_column_never_stands_in_for_two():
+    encoder = TableEncoder(None).fit(pd.DataFrame({"a": [1], "A": [2], 7: [3]}))
+    assert_array_equal(encoder.transform(pd.DataFrame({7: [6], "A": [5], "a": [4]})), [[4, 5, 6]])
+    with pytest.raises(ValueError, match="no column 'A'"):
+        encoder.transform(pd.DataFrame({"a": [1], 7: [3]}))
+
+
 def test_rare_unseen_and_missing_values_are_in_no_category():
     encoder = TableEncoder(min_frequency=2).fit(pd.DataFrame({"a": list("xxyyz")}))
     new = pd.DataFrame({"a": [" y", "z", "new", None, "NA"]})
@@ -146,6 +153,8 @@ def test_a_categorical_type_is_one_hot_encoded(library):
     [
         (TableEncoder(), ["1", "2", "3 kg"], r"row 2, column 'a': '3 kg'.*categorical=\['a'\]"),
         (TableEncoder(), pd.to_datetime(["2020-01-01"]), r"is not a number.*drop=\['a'\]"),
+        (TableEncoder(), pd.to_timedelta([1], "D"), "'1 day.* is not a number"),
+        (TableEncoder(categorical=[False]), [1], "categorical"),
         (TableEncoder(), [1, np.inf], "'inf' is not a number"),
         (TableEncoder(), [[1], [2]], "holds a list"),
         (TableEncoder(), ["x", "y\0"], "row 1 holds a NUL"),

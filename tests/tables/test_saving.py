@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -65,6 +66,16 @@ def test_any_library_and_any_order_of_columns(reloaded):
         assert_array_equal(model.predict_proba(table), pipeline.predict_proba(new))
     with pytest.raises(ValueError, match="no column 'plan'"):
         model.predict(new.drop(columns="plan"))
+
+
+def test_a_dask_table_is_never_scored_by_the_wrong_columns(reloaded):
+    model = reloaded(make_pipeline(TableEncoder(), LogisticRegression()).fit(NUMBERS, y))
+    expected, turned = model.predict(NUMBERS), dd.from_pandas(NUMBERS.iloc[:, ::-1], 2)
+    assert_array_equal(model.predict(dd.from_pandas(NUMBERS, 2)).compute(), expected)
+    with pytest.raises(ValueError, match="map_partitions"):
+        model.predict(turned)
+    lazy = turned.map_partitions(model.predict, meta=expected[:0])
+    assert_array_equal(lazy.compute(), expected)
 
 
 def test_a_search_saves_its_best_estimator(reloaded):
