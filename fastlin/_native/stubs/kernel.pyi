@@ -55,6 +55,8 @@ class SmoRounds:
         set_sizes: tuple[int, int, float],
         partial_set: tuple[float, int],
         whole_set: tuple[float, int],
+        newton_set: tuple[float, int],
+        patience: float,
         gathers: bool,
         entry_cost: float,
         cache_bytes: float,

@@ -85,7 +85,13 @@ class Decomposition:
 
 
 def open_rounds(
-    matrix: KernelMatrix, most: int, rows: int, single: bool, cache_bytes: float, threads: int
+    matrix: KernelMatrix,
+    most: int,
+    rows: int,
+    single: bool,
+    cache_bytes: float,
+    threads: int,
+    whole_size: int = tuning.WHOLE_PROBLEM,
 ) -> loops.SmoRounds:
     """For problems of up to `most` variables, on that many `rows`."""
     entry_cost = matrix.entry_cost * (1 if single else 2)
@@ -94,10 +100,12 @@ def open_rounds(
         matrix.plan(single),
         matrix.X,
         most,
-        whole_size=tuning.WHOLE_PROBLEM,
+        whole_size=whole_size,
         set_sizes=(min(tuning.LEAST_SET, largest), largest, tuning.SET_GROWTH),
         partial_set=tuning.PARTIAL_SET,
         whole_set=tuning.WHOLE_SET,
+        newton_set=tuning.NEWTON_SET,
+        patience=tuning.PAIR_PATIENCE,
         gathers=entry_cost > tuning.GATHER_COST,
         entry_cost=entry_cost,
         cache_bytes=cache_bytes,

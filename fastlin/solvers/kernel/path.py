@@ -16,24 +16,41 @@ from fastlin._native import loops
 from fastlin.data.kernels import ERROR_BOUND, KernelMatrix
 from fastlin.data.matrices import Array
 from fastlin.solvers.kernel.batch import CALL_SECONDS, Batch
+from fastlin.solvers.kernel.decomposition import open_rounds
 from fastlin.solvers.kernel.dual import DualProblem, Iterate
 from fastlin.solvers.kernel.smo import Smo
 from fastlin.solvers.monitor import Monitor, Outcome
+from fastlin.solvers.tuning import search as tuning
+from fastlin.solvers.tuning.kernel import CACHE_RESIDENT, CACHED_COST, FLOAT64_ROWS, WHOLE_PROBLEM
 
 
 def follow_small_pairs(
-    batch: Batch,
-    results: list[loops.ClassPairs],
-    Cs: list[float],
-    tol: float,
-    monitor: Monitor,
+    batch: Batch, results: list[loops.ClassPairs], Cs: list[float], tol: float, monitor: Monitor
 ) -> None:
-    """`results` has one for each of the `Cs`, which rise and are finite."""
-    if batch.count:
-        rules = batch.rules(tol, monitor.max_iter)
-        paths = loops.PathBatch(results, Cs, [batch.solver(rules) for _ in range(batch.workers)])
-        while paths.run(CALL_SECONDS):
-            monitor.out_of_time()  # raises after Ctrl-C
+    """`results` has one for each of the `Cs`, which rise and are finite. `batch` is the first's."""
+    matrix, plan, threads = batch.matrix, batch.plan, batch.workers * batch.threads_each
+    most = min(tuning.PATH_ROWS, int((tuning.PATH_WORK / matrix.entry_cost) ** 0.5))
+    count, rows, _ = results[0].sizes_up_to(plan.most_rows if plan.restarts else most)
+    if not count:
+        return
+    workers = min(batch.workers, count)
+    whole = tuning.WHOLE_PATH if len(Cs) > 1 else WHOLE_PROBLEM
+    caches = (
+        plan.caches and rows > whole and (rows < CACHE_RESIDENT or matrix.entry_cost > CACHED_COST)
+    )
+
+    def rounds(single: bool) -> loops.SmoRounds:
+        cache_bytes = batch.cache_bytes * caches * (1 if single else 2) / 3
+        return open_rounds(matrix, rows, rows, single, cache_bytes, threads // workers, whole)
+
+    rules, is_quick = batch.rules(tol, monitor.max_iter), plan.suits_float32 and rows > FLOAT64_ROWS
+    solvers = [
+        loops.SmallSvc(rounds(True) if is_quick else None, rounds(False), rules)
+        for _ in range(workers)
+    ]
+    paths = loops.PathBatch(results, Cs, solvers)
+    while paths.run(CALL_SECONDS):
+        monitor.out_of_time()  # raises after Ctrl-C
 
 
 class SmoPath:

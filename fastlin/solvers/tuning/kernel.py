@@ -15,6 +15,10 @@ LEAST_SET = 64
 # a member. More would be undone by the variables outside it; a whole problem has none.
 PARTIAL_SET = 0.1, 20
 WHOLE_SET = 1e-3, 200
+# Once a set has taken this many pair updates a member, later rounds in float64 begin with Newton
+# steps. These are dearer, so they go on to a smaller violation, in at most this many a member.
+PAIR_PATIENCE = 3.0
+NEWTON_SET = 0.03, 4
 
 # The cache of kernel rows
 

@@ -9,6 +9,7 @@
 # Uses kernel/cache.pxi: RowCache.
 # Uses kernel/smo_pairs.pxi: MAX_GROUPS, set_masks, update_pairs, WorkingSet.
 # Uses kernel/smo_conjugate.pxi: update_conjugate_pairs.
+# Uses kernel/smo_newton.pxi: free_set_bytes, update_free_set.
 
 cdef enum:
     LEAST_SET = 64  # leaves each of two groups a vector of candidates of both kinds
@@ -123,15 +124,16 @@ cdef class SmoRounds:
     cdef Size[MAX_GROUPS + 1] starts
     cdef Size most, whole_size, least_set, largest_set, count, capacity, updates
     cdef Size distinct  # the leading variables, for which kernel values are computed and cached
-    cdef Thoroughness partial_set, whole_set
-    cdef double growth, entry_cost, violation
+    cdef Thoroughness partial_set, whole_set, newton_set
+    cdef double patience, growth, entry_cost, violation
     cdef bint gathers, has_whole_matrix
+    cdef bint crawls  # whether a round of this problem has outlasted the `patience`
     cdef bint conjugates  # only for one group with finite bounds
     cdef int threads
     cdef Sources sources
     cdef Targets all_targets, member_targets
     cdef RowCache cache
-    cdef Scratch K, arrays, room
+    cdef Scratch K, arrays, room, newton_room
     cdef WorkingSet work
     cdef Violators[MAX_GROUPS] violators
     cdef vector[uint8_t] is_member
@@ -139,8 +141,8 @@ cdef class SmoRounds:
     cdef void* to_cache[LARGEST_SET]  # for each source, where its kernel row goes, or NULL
 
     def __init__(self, KernelPlan kernel, Matrix X, Size most, *, Size whole_size, set_sizes,
-                 partial_set, whole_set, bint gathers, double entry_cost, double cache_bytes,
-                 int threads):
+                 partial_set, whole_set, newton_set, double patience, bint gathers,
+                 double entry_cost, double cache_bytes, int threads):
         self.kernel = kernel
         self.most = most
         self.least_set, self.largest_set, self.growth = set_sizes
@@ -150,6 +152,8 @@ cdef class SmoRounds:
         cdef Size members = min(most, self.whole_size)
         self.partial_set = partial_set
         self.whole_set = whole_set
+        self.newton_set = newton_set
+        self.patience = patience
         self.gathers = gathers
         self.entry_cost = entry_cost
         self.threads = threads
@@ -167,6 +171,7 @@ cdef class SmoRounds:
         cdef Size step = set_step(members)
         self.K = scratch(1, members * step * self.kernel.item)
         self.arrays = scratch(8, 8 * MAX_GROUPS * step)
+        self.newton_room = scratch(1, 0 if self.kernel.single else free_set_bytes(step))
         self.work.K = self.K.at(0)
         self.work.beta = <double*>self.arrays.at(0)
         self.work.lower = <double*>self.arrays.at(1)
@@ -237,7 +242,7 @@ cdef class SmoRounds:
         self.capacity = self.count if self.is_whole() else self.least_set
         self.work.groups = 1 if problem.split < 0 else 2
         self.work.step = set_step(self.room_for_members())
-        self.has_whole_matrix = False
+        self.has_whole_matrix = self.crawls = False
         self.all_targets.aim_at(self.rows, self.distinct)
         self.cache.clear(self.distinct, self.row_bytes(self.distinct), not self.is_whole())
 
@@ -380,13 +385,19 @@ cdef double solve_round(SmoRounds smo, double tolerance, double effort, floating
     load_members(smo, g)
     reduction, steps = smo.whole_set if smo.is_whole() else smo.partial_set
     # Variables outside the set may undo some of its progress, so it goes further than it must.
-    tolerance = max(tolerance * (0.9 if smo.is_whole() else 0.5), reduction * smo.violation)
+    tolerance *= 0.9 if smo.is_whole() else 0.5
+    cdef double spent = 0
+    if floating is double:
+        if smo.crawls:
+            spent = take_newton_steps(smo, tolerance, g)
+    tolerance = max(tolerance, reduction * smo.violation)
     cdef Size limit = <Size>min(<double>steps * size, 1 + effort / update_cost)
     if smo.conjugates:
         updates = update_conjugate_pairs(&smo.work, tolerance, limit, g)
     else:
         updates = update_pairs(&smo.work, tolerance, limit, g)
     smo.updates += updates
+    smo.crawls |= updates > smo.patience * size and smo.work.groups == 1
     for s in range(size):
         moved += smo.work.beta[s] != smo.beta[smo.members[s]]
     cdef Size rows = update_gradient(smo, g)
@@ -396,7 +407,17 @@ cdef double solve_round(SmoRounds smo, double tolerance, double effort, floating
         smo.capacity = min(max(padded(<Size>(smo.growth * moved)), smo.least_set), smo.largest_set)
     cdef double entries = computed * computed + (4 if smo.merges_sources() else rows) * smo.distinct
     cdef double reads = 4 * smo.count + (moved - rows) / 2.0 * smo.distinct + size * size
-    return entries * smo.entry_cost + updates * update_cost + reads
+    return entries * smo.entry_cost + updates * update_cost + reads + spent
+
+
+cdef double take_newton_steps(SmoRounds smo, double tolerance, double* g) noexcept nogil:
+    """Returns about how many cycles they took."""
+    cdef Size size = smo.work.size
+    tolerance = max(tolerance, smo.newton_set[0] * smo.violation)
+    cdef Size steps = update_free_set(&smo.work, tolerance, smo.newton_set[1] * size, g,
+                                      <double*>smo.newton_room.at(0))
+    smo.updates += steps * size // 8  # as many pair updates take as long
+    return steps * size * size / 4.0
 
 
 cdef void load_members(SmoRounds smo, floating* g) noexcept nogil:
