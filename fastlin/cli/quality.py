@@ -11,7 +11,7 @@ from fastlin.cli.predictions import Predictions
 from fastlin.tables.table import Words
 from fastlin.tables.wording import counted, printable
 from fastlin.tables.words import MISSING_WORD, UNKNOWN_WORD, Vocabulary
-from fastlin.training.search.measures import MEASURES
+from fastlin.training.measures import MEASURES
 
 Lines = Iterator[tuple[str, str]]
 MOST_CLASSES_RANKED = 30  # the AUC sorts the rows once for each

@@ -16,7 +16,7 @@ from fastlin.tables.scaling import Method
 from fastlin.tables.wording import counted
 from fastlin.training import search
 from fastlin.training.folds import Split, splits_of, stratified_folds
-from fastlin.training.search.measures import MEASURES
+from fastlin.training.measures import MEASURES
 
 SHORT_NAMES = {
     "auc": "roc_auc",

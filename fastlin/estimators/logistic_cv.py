@@ -15,10 +15,10 @@ from fastlin.estimators.scoring import fold_scorer, is_metric, score_model, scor
 from fastlin.training.folds import Split
 from fastlin.training.labels import as_weights
 from fastlin.training.linear_settings import LinearSettings
+from fastlin.training.measures import MEASURES, Measure
 from fastlin.training.search.choice import choose
 from fastlin.training.search.coefficient_paths import CrossValidation, Paths
-from fastlin.training.search.dataset import Subset
-from fastlin.training.search.measures import MEASURES, Measure
+from fastlin.training.search.dataset import Dataset, Subset
 from fastlin.training.settings import (
     is_number,
     is_whole,
@@ -58,6 +58,8 @@ class LogisticRegressionCV(LogisticClassifier):
         A fold that cannot be fitted or scored has NaN scores, and no say in the choice.
     coefs_paths_ : array of shape (folds, L1 ratios, Cs, lines of coef_, features + fit_intercept)
     """
+
+    _takes_multilabel = True
 
     def __init__(
         self,
@@ -109,23 +111,23 @@ class LogisticRegressionCV(LogisticClassifier):
     ) -> Self:
         """`offset` is as in LogisticRegression, and counts in the held-out scores too.
 
-        With metadata routing, `params` go to the splitter and the scorer.
+        A matrix y of zeros and ones is multilabel. All labels then get the same C, by default the
+        one with the least mean log loss. With metadata routing, `params` go to the splitter and
+        the scorer.
         """
         Cs, alphas = self._strengths()
         ratios, settings = self._grid(Cs)
         labels = self._check_training_data(X, y)
-        validation = CrossValidation(X, labels, settings, sample_weight, offset)
-        data, codes = validation.data, validation.labels.codes
+        validation = CrossValidation.for_data(X, labels, settings, sample_weight, offset)
+        data = validation.data
         split_params, score_params = self._route("fit", data.sample_weight, params)
-        labels = validation.labels.classes.names[codes]
-        pairs = check_cv(self.cv, labels, classifier=True).split(
-            data.X.source, labels, **split_params
-        )
+        splitter = check_cv(self.cv, data.y, classifier=not data.multilabel)
+        pairs = splitter.split(data.X.source, data.y, **split_params)
         rows = np.arange(data.X.rows)
         splits = [(rows[train], rows[test]) for train, test in pairs]
         require(splits, "cv", "able to give at least one split", self.cv)
 
-        measure = self._measure(codes, splits)
+        measure = self._measure(data, splits)
         weights = as_weights(score_params.get("sample_weight"), data.X.rows)
         paths = validation.paths(splits, Cs, ratios, measure, weights)
         if measure is None:
@@ -236,13 +238,15 @@ class LogisticRegressionCV(LogisticClassifier):
         ratios = list(dict.fromkeys(settings.l1_ratio for settings in grid))
         return np.array(ratios, float), grid[0]
 
-    def _measure(self, codes: Array, splits: list[Split]) -> Measure | None:
+    def _measure(self, data: Dataset, splits: list[Split]) -> Measure | None:
         """What gives the scorer's results without its checks, if anything does."""
         if self.scoring in (*NO_SCORING, "neg_log_loss"):
             return MEASURES["neg_log_loss"]
         measure = MEASURES.get(self.scoring) if isinstance(self.scoring, str) else None
-        k = codes.max() + 1
-        if measure is None or measure.needs == "values" or (measure.binary and k > 2):
+        if measure is None or data.multilabel:
+            return measure if measure and measure.multilabel else None
+        k, codes = len(data.encoded[0]), data.encoded[1]
+        if measure.needs == "values" or (measure.binary and k > 2):
             return None
         tests_all = all(np.bincount(codes[test], minlength=k).all() for _, test in splits)
         return measure if tests_all else None
@@ -251,8 +255,9 @@ class LogisticRegressionCV(LogisticClassifier):
         self, validation: CrossValidation, paths: Paths, splits: list[Split], params: dict
     ) -> None:
         """By the scorer. NaN stays where there is no model, or nothing to score it on."""
-        data, names = validation.data, validation.labels.classes.names
-        scorer = fold_scorer(self.scoring, names)
+        data, scorer = validation.data, get_scorer(self.scoring)
+        if not data.multilabel:
+            scorer = fold_scorer(scorer, data.encoded[0])
         for fold in np.flatnonzero(paths.present.any(axis=1)):
             test = Subset(data, splits[fold][1])
             own = {
@@ -261,7 +266,7 @@ class LogisticRegressionCV(LogisticClassifier):
             }
             if not len(test.rows) or not np.any(own.get("sample_weight", 1)):
                 continue
-            X, y, offset = test.X.copy(), names[test.codes], test.of(data.offset)
+            X, y, offset = test.X.copy(), test.y, test.of(data.offset)
             for place in np.ndindex(paths.scores.shape[1:]):
                 model = validation.model(paths.coefficients[fold][place])
                 paths.scores[fold][place] = score_model(scorer, model, X, y, offset, own)

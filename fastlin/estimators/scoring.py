@@ -59,12 +59,12 @@ def _score_decisions(
 ) -> float:
     """Through a model that passes the scores on unchanged."""
     outputs = len(model.coef)
-    identity = LinearModel(model.classes, np.eye(outputs), np.zeros(outputs), model.link)
+    identity = type(model)(model.classes, np.eye(outputs), np.zeros(outputs), model.link)
     return scorer(_as_estimator(identity), scores.reshape(-1, outputs), y, **params)
 
 
 def _as_estimator(model: LinearModel) -> LogisticRegression:
     estimator = LogisticRegression(n_jobs=model.n_jobs)
     estimator.coef_, estimator.intercept_ = model.coef, model.intercept
-    estimator.classes_ = model.classes
+    estimator.classes_, estimator._multilabel = model.classes, model.task == "multilabel"
     return estimator

@@ -6,13 +6,15 @@ the fits. A measure is NaN where it is not defined. Of two classes, the second i
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from fastlin.data.matrices import Array
-from fastlin.training.search.dataset import Subset
-from fastlin.training.search.trials import Trial
+from fastlin.data.matrices import Array, is_sparse
+
+if TYPE_CHECKING:  # the formulas serve without the solvers
+    from fastlin.training.search.dataset import Subset
+    from fastlin.training.search.trials import Trial
 
 LEAST_LOG = np.log(2.0**-52)  # scikit-learn's floor keeps a class that a fold lacks from deciding
 
@@ -22,11 +24,16 @@ class Measure:
     needs: Literal["classes", "decisions", "probabilities", "values"]  # a method of `Trial`
     formula: Callable[[Array, Array, Array], float]  # of the truth, that response, and the weights
     binary: bool = False
+    # The formula for rows × labels: of which are set, their decisions, and the rows' weights.
+    multilabel: Callable[[Array, Array, Array], float] | None = None
 
-    def __call__(self, trial: Trial, rows: Subset, weights: Array | None) -> float:
+    def __call__(self, trial: "Trial", rows: "Subset", weights: Array | None) -> float:
         weights = np.ones(len(rows.rows)) if weights is None else weights
         if not weights.any():
             return np.nan
+        if rows.whole.multilabel and self.multilabel:
+            marks = rows.y.toarray() if is_sparse(rows.y) else rows.y
+            return float(self.multilabel(marks != 0, trial.decisions(rows), weights))
         truth = rows.y.astype(float) if self.needs == "values" else rows.codes
         return float(self.formula(truth, getattr(trial, self.needs)(rows), weights))
 
@@ -104,17 +111,50 @@ def _r2(truth: Array, predicted: Array, weights: Array) -> float:
     return 1 - _squared_error(truth, predicted, weights) / variance if variance else np.nan
 
 
+def _accuracy(truth: Array, predicted: Array, weights: Array) -> float:
+    return _mean(truth == predicted, weights)
+
+
+def _log_likelihood(_: Array, log_p: Array, weights: Array) -> float:
+    return _mean(log_p.clip(LEAST_LOG), weights)
+
+
+def _all_labels_right(marks: Array, decisions: Array, weights: Array) -> float:
+    return _mean((marks == (decisions > 0)).all(axis=1), weights)
+
+
+def _label_tallies(marks: Array, decisions: Array, weights: Array) -> tuple[Array, Array]:
+    """By label, the numerator and the denominator of F1."""
+    claimed = decisions > 0
+    return 2 * weights @ (marks & claimed), weights @ marks + weights @ claimed
+
+
+def _labels_f1_micro(marks: Array, decisions: Array, weights: Array) -> float:
+    return float(_share(*np.sum(_label_tallies(marks, decisions, weights), axis=1)))
+
+
+def _labels_f1_macro(marks: Array, decisions: Array, weights: Array) -> float:
+    return _share(*_label_tallies(marks, decisions, weights)).mean()
+
+
+def _labels_log_likelihood(marks: Array, decisions: Array, weights: Array) -> float:
+    """The mean over the labels, each as two classes."""
+    log_p = -np.logaddexp(0, np.where(marks, -decisions, decisions))
+    return _mean(log_p.clip(LEAST_LOG).mean(axis=1), weights)
+
+
 MEASURES = {
-    "accuracy": Measure("classes", lambda y, guess, w: _mean(y == guess, w)),
+    "accuracy": Measure("classes", _accuracy, multilabel=_all_labels_right),
     "balanced_accuracy": Measure("classes", _balanced_accuracy),
     "precision": Measure("classes", _precision, binary=True),
     "recall": Measure("classes", _recall, binary=True),
     "f1": Measure("classes", lambda *given: _f1_by_class(*given)[1], binary=True),
-    "f1_macro": Measure("classes", _f1_macro),
+    "f1_macro": Measure("classes", _f1_macro, multilabel=_labels_f1_macro),
+    "f1_micro": Measure("classes", _accuracy, multilabel=_labels_f1_micro),
     "f1_weighted": Measure("classes", _f1_weighted),
     "roc_auc": Measure("decisions", _roc_auc, binary=True),
     "average_precision": Measure("decisions", _average_precision, binary=True),
-    "neg_log_loss": Measure("probabilities", lambda _, log_p, w: _mean(log_p.clip(LEAST_LOG), w)),
+    "neg_log_loss": Measure("probabilities", _log_likelihood, multilabel=_labels_log_likelihood),
     "r2": Measure("values", _r2),
     "neg_mean_squared_error": Measure("values", lambda *given: -_squared_error(*given)),
     "neg_root_mean_squared_error": Measure(

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import get_scorer, log_loss, make_scorer
+from scipy import sparse
+from sklearn.metrics import brier_score_loss, get_scorer, log_loss, make_scorer, roc_auc_score
 from sklearn.model_selection import GroupKFold, KFold, cross_val_score
 
 from fastlin import LogisticRegression, LogisticRegressionCV
@@ -177,3 +178,58 @@ def test_score_on_a_shuffled_dask_table(scoring, classes):
     rows = dd.from_pandas(table, npartitions=4).shuffle("a", shuffle_method="disk")
     expected = model.score(table[names], y, table.w)
     assert model.score(rows[names], rows.y, rows.w) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("scoring", [None, "roc_auc", "neg_brier_score"])
+def test_offsets_and_penalty_weights_count_in_every_fold(scoring):
+    table, offset, Cs = pd.DataFrame(X[:, 1:], columns=list("abc")), X[:, 0], [0.01, 1]
+    shared = {"penalty_weights": {"a": 0, "c": 20}, "tol": 1e-12}
+    model = LogisticRegressionCV(Cs=Cs, cv=KFold(3), scoring=scoring, **shared)
+    model.fit(table, Y, offset=offset)
+    metric = {None: log_loss, "roc_auc": roc_auc_score, "neg_brier_score": brier_score_loss}[
+        scoring
+    ]
+
+    def score(fitted, rows):
+        p = fitted.predict_proba(table.iloc[rows], offset[rows])[:, 1]
+        return metric(Y[rows], p) * (1 if scoring == "roc_auc" else -1)
+
+    def fit(C, rows):
+        return LogisticRegression(C=C, **shared).fit(table.iloc[rows], Y[rows], offset=offset[rows])
+
+    expected = [[score(fit(C, train), test) for C in Cs] for train, test in KFold(3).split(X)]
+    assert_allclose(model.scores_[:, 0], expected, atol=1e-5)
+    assert_allclose(model.coef_, fit(model.C_, slice(None)).coef_, atol=1e-4)
+    if scoring:
+        assert model.score(table, Y, offset=offset) == pytest.approx(score(model, slice(None)))
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        model.predict(table)
+
+
+MARKS = np.column_stack([Y, X[:, 1] > 0.8, np.arange(200) == 3, np.zeros(200)]).astype(int)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+@pytest.mark.parametrize("container", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("scoring", ["accuracy", "f1_micro", "f1_macro", "jaccard_samples"])
+def test_multilabel_scores_are_those_of_separate_fits(scoring, container):
+    marks, Cs = container(MARKS), [0.01, 3]
+    model = LogisticRegressionCV(Cs=Cs, cv=3, scoring=scoring, tol=1e-12).fit(X, marks)
+    separate = {C: LogisticRegression(C=C, tol=1e-12) for C in Cs}
+    expected = [cross_val_score(separate[C], X, MARKS, cv=KFold(3), scoring=scoring) for C in Cs]
+    assert_allclose(model.scores_[:, 0].T, expected)
+    assert_allclose(model.coef_, separate[model.C_].fit(X, marks).coef_, atol=1e-4)
+    assert type(model.predict(X)) is type(marks)
+
+
+def test_multilabel_is_scored_by_the_mean_log_loss_and_averaged_where_a_label_varies():
+    model = LogisticRegressionCV(Cs=[1], cv=2, refit=False, tol=1e-12).fit(X, MARKS)
+    folds = [
+        LogisticRegression(tol=1e-12).fit(X[rows], MARKS[rows]) for rows, _ in KFold(2).split(X)
+    ]
+    p = folds[0].predict_proba(X[:100])
+    losses = [log_loss(MARKS[:100, j], p[:, j], labels=[0, 1]) for j in range(4)]
+    assert model.scores_[0, 0, 0] == pytest.approx(-np.mean(losses), abs=1e-5)
+    assert_allclose(model.coef_[0], (folds[0].coef_[0] + folds[1].coef_[0]) / 2, atol=1e-4)
+    assert model.intercept_[2] == pytest.approx(folds[1].intercept_[2], abs=1e-4)
+    assert not model.predict(X)[:, 3].any()

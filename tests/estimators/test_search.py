@@ -26,9 +26,9 @@ from fastlin.estimators.one_class import OneClassSVM
 from fastlin.estimators.search import GridSearchCV
 from fastlin.estimators.svc import SVC, NuSVC
 from fastlin.estimators.svr import SVR, NuSVR
+from fastlin.training.measures import MEASURES
 from fastlin.training.search import kernel, linear
 from fastlin.training.search.dataset import Dataset, Subset
-from fastlin.training.search.measures import MEASURES
 from tests.oracles import base
 
 X, Y = base(noise=0.5)

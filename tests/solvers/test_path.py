@@ -28,7 +28,9 @@ def assert_optimal(problem, beta, K, tol):
     assert (problem.lower <= beta).all()
     assert (beta <= problem.upper).all()
     for group in problem.groups:
-        assert beta[group].sum() == pytest.approx(problem.start[group].sum(), abs=1e-9 * abs(beta).sum())
+        assert beta[group].sum() == pytest.approx(
+            problem.start[group].sum(), abs=1e-9 * abs(beta).sum()
+        )
     assert Iterate(problem, beta, gradient).violation() <= tol
 
 
@@ -48,12 +50,16 @@ def test_compiled_paths_meet_tol_at_every_c(rows, classes, gamma, noise):
             beta[model.support[owners == second]] = model.dual_coef[first, owners == second]
             own = np.flatnonzero((y == first) | (y == second))
             signs = np.where((y[own] == first) == (classes > 2), 1.0, -1.0)
-            problem = formulations.CSvc.of(own, signs, np.full(len(own), trial.candidate.settings.C))
+            problem = formulations.CSvc.of(
+                own, signs, np.full(len(own), trial.candidate.settings.C)
+            )
             assert_optimal(problem, beta[own], K, 1e-3)
         checked.append(trial.warning)
 
     with Search() as search:
-        search.run(Dataset(X, y, [(train, train)]), [KernelSettings(C=C, gamma=gamma) for C in CS], check)
+        search.run(
+            Dataset(X, y, [(train, train)]), [KernelSettings(C=C, gamma=gamma) for C in CS], check
+        )
     assert checked == [None] * len(CS)
 
 

@@ -133,8 +133,8 @@ class Evaluation:
     def dataset(self, X: Any, rows: Array | None = None) -> Dataset:
         """Without splits. X has the given rows of the search, or all."""
         known = [self.y, *(self.fit_params.get(self.prefix + name) for name in METADATA)]
-        y, *metadata = known if rows is None else [_take(values, rows) for values in known]
-        return Dataset(X, y, [], *metadata)
+        y, weights, offset = known if rows is None else [_take(values, rows) for values in known]
+        return Dataset(X, y, [], weights, offset)
 
     def _run_plainly(self, group: Group, member: Member, number: int, split: Split) -> Record:
         found, started, train = Record(member.number, number, 0.0), perf_counter(), split[0]

@@ -13,8 +13,8 @@ from sklearn import config_context, get_config
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import check_scoring
 
+from fastlin.training.measures import MEASURES, Measure
 from fastlin.training.search.dataset import Subset
-from fastlin.training.search.measures import MEASURES, Measure
 from fastlin.training.search.trials import Trial
 
 Score = float | dict[str, float]  # a dict for several scorers

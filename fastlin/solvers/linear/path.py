@@ -17,12 +17,12 @@ from fastlin.solvers.monitor import Monitor, Outcome
 
 def shares_curvature(problem: Problem) -> bool:
     """Whether it goes to the quasi-Newton method, whose Hessian can serve the next fold too."""
-    is_plain = problem.loss.smooth and not (problem.penalty.has_l1 or problem.free_features)
+    is_plain = problem.loss.smooth and not (problem.penalty.has_kinks or problem.free_features)
     return is_plain and not (problem.loss.hinged or is_small(problem) or choose.is_wide(problem))
 
 
 def _goes_to_the_dual(problem: Problem) -> bool:
-    is_ridge = not (problem.penalty.has_l1 or problem.free_features)
+    is_ridge = not (problem.penalty.has_kinks or problem.free_features)
     return is_ridge and not is_small(problem) and choose.is_wide(problem)
 
 

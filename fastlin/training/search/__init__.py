@@ -6,7 +6,6 @@ linear     solves a path of linear models
 kernel     solves a path of kernel models, which `kernel_scores` scores together
 distances  shares kernel values among paths and folds
 trials     one candidate fitted on one fold
-measures   the common scores, without scikit-learn
 runner     runs the paths on all cores, under one progress bar
 
 `coefficient_paths` and `choice` add what `LogisticRegressionCV` needs.

@@ -1,5 +1,6 @@
 """A search over C and the L1 ratio that keeps every fold's coefficients, and then a final fit."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
@@ -9,17 +10,20 @@ import numpy as np
 
 from fastlin._native.machine import require_memory
 from fastlin._native.threads import thread_count, thread_limit
-from fastlin.data.matrices import Array
+from fastlin.data.matrices import Array, is_dask, is_sparse
+from fastlin.models.base import LEFT_OUT, feature_names_of
 from fastlin.models.linear import LinearModel
+from fastlin.models.multilabel import MultilabelModel
 from fastlin.training.fit import Fit
 from fastlin.training.folds import Split
-from fastlin.training.labels import class_totals, read_labels
+from fastlin.training.labels import class_totals, is_multilabel, read_labels
 from fastlin.training.layout import Layout
 from fastlin.training.linear import train_on
 from fastlin.training.linear_settings import LinearSettings, with_named_columns
+from fastlin.training.measures import Measure
+from fastlin.training.multilabel import train_multilabel
 from fastlin.training.search.choice import Choice, mean_coefficients
 from fastlin.training.search.dataset import Dataset
-from fastlin.training.search.measures import Measure
 from fastlin.training.search.runner import Search
 from fastlin.training.search.trials import Failure, Trial
 
@@ -36,18 +40,24 @@ class Paths:
     warning: str | None = None  # and what that fit said
 
 
-class CrossValidation:
-    def __init__(
-        self, X: Any, y: Any, settings: LinearSettings, sample_weight: Any, offset: Any
-    ) -> None:
+class CrossValidation(ABC):
+    """`for_data` gives the kind that suits y."""
+
+    lines: int  # of a model's coefficients
+
+    def __init__(self, data: Dataset, settings: LinearSettings) -> None:
         self.started = perf_counter()
+        self.data = data
+        self.settings = with_named_columns(settings, data.table)
+
+    @staticmethod
+    def for_data(
+        X: Any, y: Any, settings: LinearSettings, sample_weight: Any, offset: Any
+    ) -> "CrossValidation":
+        multilabel = y is not None and not is_dask(y) and is_multilabel(y)
         with thread_limit(settings.budget.n_jobs):
-            self.data = data = Dataset(X, y, [], sample_weight, offset)
-        data.keeps_classes = True
-        self.settings = settings = with_named_columns(settings, X)
-        self.labels = read_labels(data.y, data.X.rows, sample_weight, settings.class_weight)
-        self.layout = Layout(self.labels.classes, settings, data.X.rows)
-        self.layout.require_memory(data.X.rows, data.X.columns)
+            data = Dataset(X, y, [], sample_weight, offset, multilabel)
+        return (OfLabels if multilabel else OfClasses)(data, settings)
 
     def paths(
         self,
@@ -58,7 +68,7 @@ class CrossValidation:
         weights: Array | None,
     ) -> Paths:
         """Scored by `measure`, if there is one, with these `weights` for the rows."""
-        columns, lines, budget = self.data.X.columns, self.layout.lines, self.settings.budget
+        columns, lines, budget = self.data.X.columns, self.lines, self.settings.budget
         shape = len(splits), len(l1_ratios), len(Cs)
         require_memory(8.0 * np.prod(shape) * lines * columns, "coefs_paths_")
         coefficients = np.full((*shape, lines, columns + 1), np.nan)
@@ -74,10 +84,7 @@ class CrossValidation:
                 raise trial.error
             fit, test = trial.fit, trial.fold.test
             place = usable[trial.fold.number], *divmod(trial.candidate.number, len(Cs))
-            coefficients[place][:, :-1], coefficients[place][:, -1] = (
-                fit.model.coef,
-                fit.model.intercept,
-            )
+            coefficients[place] = np.column_stack([fit.model.coef, fit.model.intercept])
             paths.iterations[place] = fit.n_iter
             if measure is not None:
                 paths.scores[place] = measure(trial, test, test.of(weights))
@@ -96,17 +103,45 @@ class CrossValidation:
     ) -> Fit:
         """On all rows; or without `refit`, the mean of the folds' chosen models."""
         chosen = paths.coefficients[choice.folds, choice.ratios, choice.places]
-        mean = self.model(mean_coefficients(chosen, paths.present[choice.folds]))
+        mean = self.model(self._mean(chosen, paths.present[choice.folds]))
         budget = replace(self.settings.budget, max_time=self._time_left(), verbose=False)
         if not refit:  # with no iterations, a fit only reports where the mean model stands
             budget = replace(budget, max_iter=0)
         settings = replace(self.settings, C=C, l1_ratio=l1_ratio, budget=budget)
-        data, labels, threads = self.data, self.labels, thread_count(budget.n_jobs)
-        layout = Layout(labels.classes, settings, data.X.rows)
-        rows = layout.examples(data.X, labels.codes, labels.sample_weight, threads, data.offset)
-        fit = train_on(layout, rows, data.table, mean)
+        fit = self._train(settings, mean)
         gap, warning = max(fit.gap, paths.gap), paths.warning or (fit.warning if refit else None)
         return replace(fit, gap=gap, converged=gap <= settings.tolerance, warning=warning)
+
+    @abstractmethod
+    def model(self, coefficients: Array) -> LinearModel:
+        """From lines × (features and intercept)."""
+
+    @abstractmethod
+    def _present(self, train: Array) -> Array:
+        """What these rows can be fitted to; nothing, if they give no model."""
+
+    @abstractmethod
+    def _mean(self, coefficients: Array, present: Array) -> Array:
+        """Over the folds."""
+
+    @abstractmethod
+    def _train(self, settings: LinearSettings, start: LinearModel) -> Fit:
+        """On all rows."""
+
+    def _time_left(self) -> float | None:
+        allowed = self.settings.budget.max_time
+        return None if allowed is None else max(allowed - (perf_counter() - self.started), 0)
+
+
+class OfClasses(CrossValidation):
+    def __init__(self, data: Dataset, settings: LinearSettings) -> None:
+        super().__init__(data, settings)
+        rows = data.X.rows
+        self.labels = read_labels(data.y, rows, data.sample_weight, settings.class_weight)
+        data.y, data.keeps_classes = self.labels.classes.names[self.labels.codes], True
+        layout = Layout(self.labels.classes, self.settings, rows)
+        layout.require_memory(rows, data.X.columns)
+        self.lines = layout.lines
 
     def model(self, coefficients: Array) -> LinearModel:
         link = "softmax" if len(coefficients) > 1 else "logistic"
@@ -115,12 +150,49 @@ class CrossValidation:
         return LinearModel(classes, coef, intercept, link, n_jobs=n_jobs)
 
     def _present(self, train: Array) -> Array:
-        """The classes that have weight in these rows; none, unless there are two."""
-        labels, weighted = self.labels, self.layout.present
+        labels, weighted = self.labels, self.labels.classes.present
         weights = None if labels.sample_weight is None else labels.sample_weight[train]
         present = weighted & (class_totals(labels.codes[train], weights, len(weighted)) > 0)
         return present & (np.count_nonzero(present) > 1)
 
-    def _time_left(self) -> float | None:
-        allowed = self.settings.budget.max_time
-        return None if allowed is None else max(allowed - (perf_counter() - self.started), 0)
+    def _mean(self, coefficients: Array, present: Array) -> Array:
+        return mean_coefficients(coefficients, present)
+
+    def _train(self, settings: LinearSettings, start: LinearModel) -> Fit:
+        data, labels, threads = self.data, self.labels, thread_count(settings.budget.n_jobs)
+        layout = Layout(labels.classes, settings, data.X.rows)
+        rows = layout.examples(data.X, labels.codes, labels.sample_weight, threads, data.offset)
+        return train_on(layout, rows, data.table, start)
+
+
+class OfLabels(CrossValidation):
+    """All labels get the same C."""
+
+    def __init__(self, data: Dataset, settings: LinearSettings) -> None:
+        super().__init__(data, settings)
+        self.marks: Any = data.y
+        self.lines = self.marks.shape[1]
+
+    def model(self, coefficients: Array) -> LinearModel:
+        coef, intercept = coefficients[:, :-1], coefficients[:, -1].copy()
+        n_jobs, labels = self.settings.budget.n_jobs, np.arange(self.lines)
+        return MultilabelModel(
+            labels, coef, intercept, "logistic", n_jobs=n_jobs, sparse_labels=is_sparse(self.marks)
+        )
+
+    def _present(self, train: Array) -> Array:
+        weights = self.data.sample_weight
+        return np.full(self.lines, len(train) > 0 and (weights is None or weights[train].any()))
+
+    def _mean(self, coefficients: Array, present: Array) -> Array:
+        """For each label, over the folds in which it varies."""
+        varies = np.abs(coefficients[..., -1:]) < abs(LEFT_OUT)
+        return (coefficients * varies).sum(axis=0) / np.maximum(varies.sum(axis=0), 1)
+
+    def _train(self, settings: LinearSettings, start: LinearModel) -> Fit:
+        data = self.data
+        fit = train_multilabel(
+            data.X.source, self.marks, settings, data.sample_weight, start, data.offset
+        )
+        fit.model.feature_names = feature_names_of(data.table)
+        return fit

@@ -10,6 +10,7 @@ from fastlin.data.matrices import Array, Matrix, as_matrix
 from fastlin.training.folds import Split
 from fastlin.training.labels import (
     Labels,
+    as_label_matrix,
     as_labels,
     as_weights,
     class_totals,
@@ -25,11 +26,20 @@ class Dataset:
     keeps_classes = False  # whether a fold's model has also the classes that its rows lack
 
     def __init__(
-        self, X: Any, y: Any, splits: Sequence[Split], sample_weight: Any = None, offset: Any = None
+        self,
+        X: Any,
+        y: Any,
+        splits: Sequence[Split],
+        sample_weight: Any = None,
+        offset: Any = None,
+        multilabel: bool = False,
     ) -> None:
         self.table = X  # as it was given, for the names of its columns
         self.X = _by_rows(as_matrix(X, compact=True))
-        self.y = None if y is None else as_labels(y, self.X.rows)
+        self.multilabel = multilabel
+        self.y: Any = (
+            None if y is None else (as_label_matrix if multilabel else as_labels)(y, self.X.rows)
+        )
         self.sample_weight = as_weights(sample_weight, self.X.rows)
         self.offset = None if offset is None else np.asarray(offset)
         if self.offset is not None and self.offset.shape[:1] not in ((), (self.X.rows,)):

@@ -9,11 +9,11 @@ from typing import Any
 from fastlin.data.examples import Examples
 from fastlin.solvers.linear.path import PathSolver, shares_curvature
 from fastlin.training.fit import Fit, shortfall
-from fastlin.training.labels import as_targets
 from fastlin.training.layout import Layout
 from fastlin.training.linear import GAP, train_linear
-from fastlin.training.linear_regression import train_regression, train_regression_on
+from fastlin.training.linear_regression import train_regression
 from fastlin.training.linear_settings import RegressionSettings, with_named_columns
+from fastlin.training.multilabel import train_multilabel
 from fastlin.training.search.dataset import Fold
 from fastlin.training.search.plan import Means, Path, Task, is_cut_short
 from fastlin.training.search.trials import FittedTrial, Trial
@@ -23,8 +23,10 @@ def plan(paths: Sequence[Path], folds: Sequence[Fold]) -> Iterator[Task]:
     """Large problems take turns, to lend each other curvature; others run side by side."""
     for path in paths:
         settings = path[0].settings
-        if isinstance(settings, RegressionSettings):
-            yield from (Task(path, [fold], _regress) for fold in folds)
+        if folds[0].train.whole.multilabel:  # its labels keep the threads busy
+            yield from (Task(path, [fold], _refit, needs_all_threads=True) for fold in folds)
+        elif isinstance(settings, RegressionSettings):
+            yield from (Task(path, [fold], _refit) for fold in folds)
         elif _is_large(settings, folds[0]) and not is_cut_short(settings):
             yield Task(path, folds, _classify, needs_all_threads=True)
         else:
@@ -32,10 +34,15 @@ def plan(paths: Sequence[Path], folds: Sequence[Fold]) -> Iterator[Task]:
 
 
 def fit_alone(settings: Any, fold: Fold) -> Fit[Any]:
-    train, is_regression = fold.train, isinstance(settings, RegressionSettings)
-    trainer: Any = train_regression if is_regression else train_linear
+    return _train(settings, fold, None)
+
+
+def _train(settings: Any, fold: Fold, start: Any) -> Fit[Any]:
+    train = fold.train
+    trainer: Any = train_regression if isinstance(settings, RegressionSettings) else train_linear
+    trainer = train_multilabel if train.whole.multilabel else trainer
     settings = with_named_columns(settings, train.whole.table)
-    return trainer(train.X.copy(), train.y, settings, train.sample_weight, **train.offset)
+    return trainer(train.X.copy(), train.y, settings, train.sample_weight, start, **train.offset)
 
 
 def _lay_out(settings: Any, fold: Fold, threads: int) -> tuple[Layout, Examples]:
@@ -80,14 +87,13 @@ def _classify(task: Task, means: Means) -> Iterator[Trial]:
             yield FittedTrial.of(candidate, fold, perf_counter() - started, fit)
 
 
-def _regress(task: Task, means: Means) -> Iterator[Trial]:
+def _refit(task: Task, means: Means) -> Iterator[Trial]:
+    """Whole fits, each of which starts from the last one's model."""
     (fold,), start = task.folds, None
-    train = fold.train
-    targets = as_targets(train.y, train.X.rows)
     for candidate in task.path:
-        started, settings = perf_counter(), candidate.settings
-        settings = replace(settings, budget=replace(settings.budget, verbose=False))
-        settings = with_named_columns(settings, train.whole.table)
-        fit = train_regression_on(train.X, targets, train.sample_weight, settings, start)
+        started, budget = perf_counter(), candidate.settings.budget
+        elapsed, allowed = means.monitor.for_fit(None, budget.max_time).clock()
+        budget = replace(budget, max_time=max(allowed - elapsed, 0), verbose=False)
+        fit = _train(replace(candidate.settings, budget=budget), fold, start)
         start = fit.model
         yield FittedTrial.of(candidate, fold, perf_counter() - started, fit)

@@ -14,9 +14,9 @@ from fastlin._native.threads import run_each, serial_blas, thread_count, thread_
 from fastlin.data.matrices import Array
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import search as tuning
+from fastlin.training.measures import MEASURES
 from fastlin.training.search import linear
 from fastlin.training.search.dataset import Dataset
-from fastlin.training.search.measures import MEASURES
 from fastlin.training.search.plan import Means, Path, Task, paths_of
 from fastlin.training.search.trials import Failure, FittedTrial, Trial
 from fastlin.training.settings import require_choice
@@ -118,6 +118,8 @@ def cross_validate(
 
 def _score(search: Search, data: Dataset, candidates: Sequence[Any], scoring: str) -> Scores:
     measure, shape = MEASURES[scoring], (len(candidates), len(data.splits))
+    if data.multilabel and not measure.multilabel:
+        raise ValueError(f"{scoring} cannot score a multilabel y.")
     if measure.binary and len(data.encoded[0]) != 2:
         raise ValueError(f"{scoring} needs two classes, but y has {len(data.encoded[0]):,}.")
     result = Scores(np.empty(shape), np.empty(shape, bool))
