@@ -38,7 +38,7 @@ def describe_quality(predictions: Predictions, where: str = "", topic: str | Non
         return
     else:
         return
-    yield "Accuracy" if topic is None else topic, first
+    yield ("", f"accuracy {first}") if topic == "" else (topic or "Accuracy", first)
     yield from (("", line) for line in further)
 
 
@@ -107,7 +107,8 @@ def _of_label_sets(
 def _of_values(predicted: NDArray, truth: NDArray, weights: NDArray) -> str:
     given = [array[~np.isnan(truth)] for array in (truth, predicted, weights)]
     error = -MEASURES["neg_root_mean_squared_error"].formula(*given)
-    return f"RMSE {error:.6g}, R² {MEASURES['r2'].formula(*given):.4f}"
+    explained = MEASURES["r2"].formula(*given)  # NaN if all labels are equal
+    return f"RMSE {error:.6g}" + ("" if np.isnan(explained) else f", R² {explained:.4f}")
 
 
 def _share(marked: NDArray, weights: NDArray) -> str:

@@ -12,12 +12,14 @@ from numpy.typing import NDArray
 from fastlin.cli.candidates import Candidates, Settings
 from fastlin.cli.dataset import Dataset
 from fastlin.cli.targets import Target
+from fastlin.models.base import Task
 from fastlin.tables.scaling import Method
 from fastlin.tables.wording import counted
 from fastlin.training import search
 from fastlin.training.folds import Split, splits_of, stratified_folds
 from fastlin.training.measures import MEASURES
 
+USUAL_SCORING = {"classification": "accuracy", "multilabel": "f1_micro", "regression": "rmse"}
 SHORT_NAMES = {
     "auc": "roc_auc",
     "log_loss": "neg_log_loss",
@@ -27,17 +29,20 @@ SHORT_NAMES = {
 }
 
 
-def scoring_of(options: Namespace, candidates: Candidates) -> str:
+def scoring_of(options: Namespace, candidates: Candidates, task: Task) -> str:
     """The measure's name in the search, once it is known to suit the model."""
-    if candidates.task == "novelty detection":
+    if task == "novelty detection":
         raise ValueError("--cv needs labels to score against, and --model one-class takes none")
-    for_numbers = candidates.task == "regression"
-    name = (options.scoring or ("rmse" if for_numbers else "accuracy")).replace("-", "_")
+    name = (options.scoring or USUAL_SCORING[task]).replace("-", "_")
     name = SHORT_NAMES.get(name, name)
-    suitable = [key for key, one in MEASURES.items() if (one.needs == "values") == for_numbers]
+    suitable = [
+        key
+        for key, measure in MEASURES.items()
+        if (measure.needs == "values") == (task == "regression")
+        and (task != "multilabel" or measure.multilabel)
+    ]
     if name not in suitable:
-        names = ", ".join(map(_short, suitable))
-        raise ValueError(f"--scoring for --model {candidates.model} must be one of {names}")
+        raise ValueError(f"--scoring for {task} must be one of {', '.join(map(_short, suitable))}")
     calibrated = candidates.model in ("logistic", "softmax") or options.probability
     if MEASURES[name].needs == "probabilities" and not calibrated:
         raise ValueError(f"--scoring {_short(name)} needs --model logistic, or --probability")
@@ -48,7 +53,8 @@ def select(
     data: Dataset, target: Target, method: Method | None, candidates: Candidates, options: Namespace
 ) -> Settings:
     """The settings that do best on held-out rows; of equals, the first. Prints all the scores."""
-    scoring, splits = scoring_of(options, candidates), _splits(target, options.cv, options.seed)
+    scoring = scoring_of(options, candidates, target.task)
+    splits = _splits(target, options.cv, options.seed)
     budget = candidates.settings[0].budget
     silent = [replace(one, budget=replace(budget, verbose=False)) for one in candidates.settings]
     folds = _folds(data, target, method, splits)
@@ -84,13 +90,14 @@ def _folds(
     data: Dataset, target: Target, method: Method | None, splits: list[Split]
 ) -> Iterator[search.Dataset]:
     """Held-out rows have no say in the means and the scaling that they are scored with."""
+    rest = data.weights, data.offset, target.task == "multilabel"
     if method is None and not data.features.gaps:
-        yield search.Dataset(data.features.matrix(), target.y, splits, data.weights, data.offset)
+        yield search.Dataset(data.features.matrix(), target.y, splits, *rest)
         return
     for train, held_out in splits:
         features = data.features.with_means_of(train)
         X = features.matrix(method and features.learn_scaling(method, train))
-        yield search.Dataset(X, target.y, [(train, held_out)], data.weights, data.offset)
+        yield search.Dataset(X, target.y, [(train, held_out)], *rest)
 
 
 def _print_scores(

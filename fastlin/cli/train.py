@@ -82,7 +82,7 @@ def _check_before_reading(options: Namespace, candidates: Candidates) -> None:
     if options.cv is not None:
         from fastlin.cli.selection import scoring_of  # a plain fit starts sooner without the search
 
-        scoring_of(options, candidates)
+        scoring_of(options, candidates, candidates.task)
     elif options.scoring is not None:
         raise ValueError("--scoring is the measure of a search: give --cv N")
     check_output(options.output, inputs=[options.data, options.test])
@@ -100,8 +100,6 @@ def _check_after_reading(
         raise ValueError(f"{path} has several labels a row: give --model logistic or linear-svm")
     if target.task == "multilabel" and options.summary:
         raise ValueError(f"--summary needs one label a row, but {path} has several")
-    if target.task == "multilabel" and options.cv is not None:
-        raise ValueError(f"--cv needs one label a row, but {path} has several")
     if data.offset is not None and len(target.classes) != 2:
         raise ValueError(f"--offset needs two classes, but {path} has {len(target.classes):,}")
 

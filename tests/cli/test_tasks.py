@@ -9,8 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import dump_svmlight_file, make_multilabel_classification
 from sklearn.metrics import f1_score, r2_score, root_mean_squared_error
+from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 import fastlin
+from fastlin.training.folds import stratified_folds
 
 
 @pytest.fixture
@@ -132,6 +134,17 @@ def test_probabilities_and_thresholds_of_labels(run, tags):
     assert_allclose(table, fastlin.load("m").predict_proba(tags[0]), rtol=1e-5)
     lines = run("predict m tags.svm --threshold 0.1").out.splitlines()
     assert_array_equal([[name in line for name in table] for line in lines], table > 0.1)
+
+
+def test_a_search_on_a_multilabel_file(run, refusal, tags):
+    X, Y = tags
+    report = run("train tags.svm --cv 2 -C 0.001,1 -o m").err
+    folds = PredefinedSplit(stratified_folds(np.zeros(80), 2, 0))
+    for C, score in (line.split() for line in report.splitlines()[1:3]):
+        estimator = fastlin.LogisticRegression(C=float(C))
+        expected = cross_val_score(estimator, X, Y, cv=folds, scoring="f1_micro").mean()
+        assert float(score) == pytest.approx(expected, abs=1e-6)
+    assert "f1_micro" in refusal("train tags.svm --cv 2 --scoring auc")
 
 
 def test_multilabel_must_be_declared_if_no_row_has_a_list(run, refusal, tags):

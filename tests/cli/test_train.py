@@ -128,6 +128,15 @@ def test_the_commands_import_nothing_heavy(iris):
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 
+def test_predicting_imports_no_solver(run, iris):
+    run("train iris.svm -o m")
+    script = (
+        "import sys; from fastlin.cli import main\n"
+        "assert main('predict m iris.svm'.split()) == 0 and 'fastlin.solvers' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
 def test_a_negative_label_may_start_the_class_weights(run):
     Path("data").write_text("+1 1:1\n-1 1:-1\n+1 1:-2\n")
     run("train data --class-weight -1=2,+1=1 -o m")
