@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from fastlin._native.threads import thread_count
 from fastlin.cli.dataset import Dataset, Kept
+from fastlin.cli.headers import header_in_doubt, header_is_data, holds_no_words, open_with
 from fastlin.cli.labels import class_names
 from fastlin.models.base import Task
 from fastlin.models.loading import AnyModel
-from fastlin.readers.tables import Heading, Table, TableFile, TextFormat, Words, open_table
-from fastlin.tables.cells import is_gap, is_number, to_number
+from fastlin.readers.tables import Table, Words
+from fastlin.tables.cells import is_gap, is_number
 from fastlin.tables.doubts import doubts_in_predicting, doubts_in_training
 from fastlin.tables.encoding import read_complete, read_features
 from fastlin.tables.faults import first_rows, refuse_overflow, refuse_strays
@@ -23,7 +24,7 @@ from fastlin.tables.wording import counted, listed
 
 
 def training_table(path: str, task: Task, options: Namespace) -> Dataset:
-    file = _open(path, options, header=True, decimal=".")
+    file = open_with(path, options, header=True, decimal=".")
     names = ColumnNames(file.heading)
     if options.label is None and task != "novelty detection":
         raise ValueError(f"{path}: name one column to predict with --label. {names.advice()}")
@@ -37,8 +38,8 @@ def training_table(path: str, task: Task, options: Namespace) -> Dataset:
     as_text = categorical if label is None or task == "regression" else {label, *categorical}
     table = file.read(as_text, thread_count(options.jobs))
     refuse_strays(table, names, {}, special, training=False)
-    if options.header is None and _header_is_data(table, (options.label or "1").isdecimal()):
-        raise _header_in_doubt(path, "looks like the other rows")
+    if options.header is None and header_is_data(table, (options.label or "1").isdecimal()):
+        raise header_in_doubt(path, "looks like the other rows")
 
     labels: Words | NDArray | None = None
     if label is None or task == "novelty detection":
@@ -77,11 +78,11 @@ def training_table(path: str, task: Task, options: Namespace) -> Dataset:
 def table_for_model(path: str, model: AnyModel, options: Namespace) -> Dataset:
     layout = (model.columns and model.columns.table) or _plain_layout(model)
     from_file = model.columns is not None and model.columns.from_file
-    file = _open(path, options, layout.header or not from_file, layout.decimal)
+    file = open_with(path, options, layout.header or not from_file, layout.decimal)
     heading = file.heading
     by_name = heading.names is not None and layout.header
-    if not by_name and options.header is None and _holds_no_words(heading):
-        raise _header_in_doubt(path, "holds only numbers and gaps")
+    if not by_name and options.header is None and holds_no_words(heading):
+        raise header_in_doubt(path, "holds only numbers and gaps")
     names = ColumnNames(heading, None if by_name else names_by_position(heading, layout))
     label, offset = _choose(names, options, "label"), _choose(names, options, "offset")
     if label is None and layout.label and names.find(layout.label):
@@ -147,59 +148,6 @@ def _without_gaps(labels: Words) -> Words:
         return labels
     ranks = {word: rank for rank, word in enumerate(kept)}
     return Words(kept, np.array([*(ranks.get(w, -1) for w in labels.distinct), -1])[labels.codes])
-
-
-def _open(path: str, options: Namespace, header: bool, decimal: str) -> TableFile:
-    """`header` and `decimal` hold unless the options say otherwise."""
-    form = TextFormat(
-        header if options.header is None else options.header,
-        options.delimiter,
-        options.decimal or decimal,
-        options.encoding or TextFormat.encoding,
-        options.skip,
-    )
-    file = open_table(path, form)
-    names = None if file.heading.typed else file.heading.names
-    if options.header is None and names and all(map(is_number, names)):
-        raise _header_in_doubt(path, "holds only numbers")
-    return file
-
-
-def _header_in_doubt(path: str, reason: str) -> ValueError:
-    return ValueError(
-        f"{path}, row 1 {reason}: give --no-header if it is data, or --header if they are names"
-    )
-
-
-def _holds_no_words(heading: Heading) -> bool:
-    names = [] if heading.typed else heading.names or []
-    return bool(names) and all(is_number(name) or is_gap(name) for name in names)
-
-
-def _header_is_data(table: Table, label_by_number: bool) -> bool:
-    """Whether the names of the columns would pass for their cells.
-
-    Numbers alone prove nothing, as years and wavelengths name columns.
-    """
-    names = table.heading.names
-    if names is None or table.heading.typed:
-        return False
-    numeric = [position for position in range(len(names)) if not table.is_text(position)]
-    if not all(is_number(names[position]) or is_gap(names[position]) for position in numeric):
-        return False
-    textual = [i for i, name in enumerate(names) if name and table.is_text(i)]
-    n_recurring = sum(names[position] in table.words(position).distinct for position in textual)
-    numeric = [position for position in numeric if is_number(names[position])]
-    if not numeric:
-        return n_recurring > len(textual) / 2
-    if n_recurring:
-        return True
-    # The first row may still be the only one of its class.
-    if not label_by_number or all(names[position].isdecimal() for position in numeric):
-        return False
-    first = [to_number(names[position], table.decimal) for position in numeric]
-    others = table.numbers(numeric)
-    return ((others <= first).any(axis=0) & (others >= first).any(axis=0)).mean() >= 0.5
 
 
 def _plain_layout(model: AnyModel) -> TableLayout:
