@@ -12,7 +12,8 @@ from pathlib import Path
 from race import machine, tables
 from race.contestants import FASTLIN, FASTLIN_AVX2, PEERS, Contestant
 from race.datasets import Source
-from race.heat import Heat, Rules, Search, only_at, whole_ladder
+from race.heat import Heat, Rules, Search, only_at, run_call, whole_ladder
+from race.jobs import jobs
 from race.options import PUBLIC_RESULTS, SCRATCH_RESULTS, make_parser, read_options
 from race.problem import KernelDual, Problem
 from race.processes import Processes
@@ -111,7 +112,8 @@ def main() -> None:
     peer_names = [peer.name for peer in PEERS]
     parser.add_argument("--peers", nargs="+", choices=peer_names, metavar="PEER", help="race these")
     parser.add_argument("--no-peers", action="store_true", help="reuse the peer times in the JSON")
-    options, names, source, rules = read_options(parser, WORKLOADS)
+    all_names = [*WORKLOADS, *(job.name for job in jobs(Source()))]
+    options, names, source, rules = read_options(parser, all_names)
     if options.all_peers + options.no_peers + bool(options.peers) > 1:
         parser.error("give only one of --all-peers, --peers and --no-peers")
     path = options.output or (PUBLIC_RESULTS if source.folder else SCRATCH_RESULTS / "race.json")
@@ -119,16 +121,21 @@ def main() -> None:
 
     print(tables.conditions(results), "", tables.line(tables.FIT_COLUMNS), sep="\n", flush=True)
     # Workloads on the same data run together, so that it is read and prepared once.
-    workloads = sorted((WORKLOADS[name] for name in names), key=lambda each: repr(each.data))
+    workloads = sorted(
+        (WORKLOADS[name] for name in names if name in WORKLOADS), key=lambda each: repr(each.data)
+    )
     with Processes() as processes:
-        for workload in workloads:
+        for workload in [*workloads, *(job for job in jobs(source) if job.name in names)]:
             earlier = results.rows.get(workload.name)
-            row = run_workload(workload, source, processes, rules, options, earlier)
+            if isinstance(workload, Workload):
+                row = run_workload(workload, source, processes, rules, options, earlier)
+            else:  # Its peer's result is what fastlin's is judged by, so that always runs.
+                row = run_call(workload, processes, rules)
             print(
                 tables.line(tables.FIT_COLUMNS, row), *tables.excuses(row), sep="\n    ", flush=True
             )
             rows = results.rows | {row.name: row}
-            results.rows = {name: rows[name] for name in WORKLOADS if name in rows}
+            results.rows = {name: rows[name] for name in all_names if name in rows}
             results.save(path)
     print_summary(results, [results.rows[name] for name in names])
     print(f"Results are in {path}")

@@ -5,7 +5,7 @@ libraries can be compared by. The sweep and the pytest-benchmark files share the
 """
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -22,6 +22,17 @@ from .problem import KernelDual, Matrix
 Timed = Callable[[], Any]
 
 MODULES = {"fastlin": "fastlin", "reference": "fastlin.reference", "scipy": "scipy.special"}
+
+
+@dataclass(frozen=True)
+class Call:
+    """Its result must agree with the first peer's, within `accuracy`."""
+
+    name: str
+    build: Callable[..., Timed]
+    peers: tuple[str, ...]
+    accuracy: float = 1e-5
+    target: float | None = None  # The least ratio that fastlin should reach.
 
 
 def _functions(library: str) -> ModuleType:

@@ -8,6 +8,7 @@ from math import inf
 import numpy as np
 
 from . import calls, variants
+from .calls import Call
 from .datasets import Data, Source
 from .generated import Table, Text
 from .problem import KernelDual, Linear, Objective
@@ -28,16 +29,6 @@ class Fit:
     contestant: str = "fastlin"
     threads: int | None = None
     patience: float = 1.0  # A multiple of the usual time cap.
-
-
-@dataclass(frozen=True)
-class Call:
-    """Any other call. Its result must agree with the first peer's, within `accuracy`."""
-
-    name: str
-    build: Callable[..., calls.Timed]
-    peers: tuple[str, ...]
-    accuracy: float = 1e-5
 
 
 def table(rows: int, features: int, classes: int = 2, **traits: float) -> Data:

@@ -5,11 +5,12 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfTransformer
-from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder, StandardScaler
 
-from .generated import Table, Text
+from .generated import Levels, Recipe, Surface, Table, Tags, Text
 from .problem import Matrix, Objective, Problem
 
 PREDICTION_ROWS = 20_000
@@ -18,9 +19,15 @@ PREDICTION_ROWS = 20_000
 LOOKALIKES = {
     "a9a": Text(48_842, 123, words=16, imbalance=3, binary=True),
     "adult_raw": Table(48_842, 14, decades=5),
+    "bibtex": Tags(7_395, 1_836, 159, words=100),
     "covtype100k": Table(100_000, 54, 7, imbalance=50, decades=3),
+    "cpu_act": Surface(8_192, 21),
+    "delicious": Tags(16_105, 500, 983, words=25),
     "fashion_mnist": Table(70_000, 784, 10, imbalance=1, scale=100, separation=3, pixels=True),
     "flights": Table(327_346, 29, decades=3),
+    "flights_table": Levels(327_346, 5_500),
+    "fried": Surface(40_768, 10),
+    "houses": Surface(20_640, 8),
     "ijcnn1": Table(141_691, 22, imbalance=9, scale=0.2, separation=3),
     "imdb": Text(25_000, 436_597, words=400),
     "letter": Table(20_000, 16, 26, imbalance=1, separation=4),
@@ -33,6 +40,7 @@ PREPARATIONS = {
     "raw": FunctionTransformer,
     "standard": StandardScaler,
     "unit": lambda: FunctionTransformer(lambda X: X / 255),
+    "dark": lambda: FunctionTransformer(lambda X: (X * (X > 190) / 255).astype(np.float32)),
     "range": lambda: MinMaxScaler((-1, 1)),
     "tfidf": TfidfTransformer,
 }
@@ -56,15 +64,15 @@ class Source:
 class Data:
     """The leading rows of a set, prepared."""
 
-    origin: str | Table | Text
+    origin: str | Recipe
     rows: int | None = None
     preparation: str = "raw"
-    positive: int | None = None  # This class against the rest.
+    positive: int | tuple[int, ...] | None = None  # These classes against the rest.
 
     def prepare(self, source: Source) -> tuple[Matrix, np.ndarray, Matrix | None]:
         """X, y, and the rows that follow them in the set, if there are any."""
         X, y, X_new = _prepare(replace(self, positive=None), source)
-        return X, y if self.positive is None else (y == self.positive).astype(np.int64), X_new
+        return X, y if self.positive is None else np.isin(y, self.positive).astype(np.int64), X_new
 
     def pose(self, objective: Objective, source: Source, predict: bool = False) -> Problem:
         X, y, X_new = self.prepare(source)
@@ -78,11 +86,24 @@ def _read(path: Path) -> tuple[Matrix, np.ndarray]:
         else:
             parts = file["data"], file["indices"], file["indptr"]
             X = sparse.csr_matrix(parts, shape=tuple(file["shape"]))
-        return X.astype(np.float64), file["y"].astype(np.int64)
+        y = file["y"]
+        return X.astype(np.float64), y.astype(np.int64 if (y % 1 == 0).all() else np.float64)
+
+
+def _read_flights(path: Path) -> tuple[Matrix, np.ndarray]:
+    """Eight columns one-hot, and the other numbers mean-filled and standardised."""
+    table = pd.read_parquet(path)
+    levels = table[["date", "month", "hour", "carrier", "flight", "tailnum", "origin", "dest"]]
+    numbers = table.drop(columns=["id", "late", *levels]).astype(float)
+    numbers = StandardScaler().fit_transform(numbers.fillna(numbers.mean()))
+    X = sparse.hstack([OneHotEncoder().fit_transform(levels.astype(str)), numbers], "csr")
+    return X, np.unique(table["late"], return_inverse=True)[1]
 
 
 @lru_cache(maxsize=1)
-def _obtain(origin: str | Table | Text, source: Source) -> tuple[Matrix, np.ndarray]:
+def _obtain(origin: str | Recipe, source: Source) -> tuple[Matrix, np.ndarray]:
+    if origin == "flights_table" and source.folder:
+        return _read_flights(source.folder / "flights_table.parquet")
     if isinstance(origin, str) and source.folder:
         return _read(source.folder / f"{origin}.npz")
     recipe = LOOKALIKES[origin] if isinstance(origin, str) else origin

@@ -79,3 +79,65 @@ class Text:
 
         X = sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), (self.rows, self.features))
         return (X.sign() if self.binary else X), y
+
+
+@dataclass(frozen=True)
+class Levels:
+    """CSR: a few numbers, and one-hot columns from two levels up to `levels`, skewed in size."""
+
+    rows: int
+    levels: int
+    classes: int = 2
+    factors: int = 8
+    seed: int = 0
+
+    def generate(self) -> tuple[sparse.csr_matrix, np.ndarray]:
+        rng = np.random.default_rng([self.seed, self.levels, self.classes])
+        blocks = [sparse.csr_matrix(rng.normal(size=(self.rows, 7)))]
+        for levels in np.geomspace(2, self.levels, self.factors).astype(int):
+            places = np.arange(self.rows), (levels * rng.random(self.rows) ** 3).astype(int)
+            blocks.append(sparse.csr_matrix((np.ones(self.rows), places), (self.rows, levels)))
+        X = sparse.hstack(blocks, "csr")
+        scores = X @ rng.normal(scale=0.3, size=(X.shape[1], self.classes))
+        y = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+        y[: 2 * self.classes] = np.tile(np.arange(self.classes), 2)
+        return X, y
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Real targets: a smooth function of a few directions, with noise."""
+
+    rows: int
+    features: int
+    seed: int = 0
+    classes = 1
+
+    def generate(self) -> tuple[np.ndarray, np.ndarray]:
+        rng = np.random.default_rng([self.seed, self.features])
+        X = rng.normal(size=(self.rows, self.features))
+        a, b, c = (X @ rng.normal(size=(self.features, 3))).T / np.sqrt(self.features)
+        return X, a + np.sin(2 * b) + c * a / 2 + rng.normal(scale=0.3, size=self.rows)
+
+
+@dataclass(frozen=True)
+class Tags:
+    """Words, and a matrix of labels, from common to rare, that depend on them."""
+
+    rows: int
+    features: int
+    labels: int
+    words: int = 50
+    seed: int = 0
+    classes = 2
+
+    def generate(self) -> tuple[sparse.csr_matrix, np.ndarray]:
+        rng = np.random.default_rng([self.seed, self.labels])
+        X, _ = Text(self.rows, self.features, 20, self.words, binary=True).generate()
+        scores = X @ rng.normal(size=(self.features, self.labels))
+        scores += rng.logistic(scale=3, size=scores.shape)
+        ranks = scores.argsort(axis=0).argsort(axis=0) / self.rows
+        return X, (ranks < np.geomspace(0.2, 0.005, self.labels)).astype(np.int64)
+
+
+Recipe = Table | Text | Levels | Surface | Tags

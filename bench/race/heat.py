@@ -6,11 +6,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import joblib
+import numpy as np
 
+from .calls import Call
 from .contestants import Contestant
 from .problem import KernelDual, Problem
 from .processes import Process, Processes, Withdrawn
-from .results import Entry, Trial
+from .results import Entry, Row, Trial
 from .scoring import InvalidSolution, relative_error, score
 
 SETUP_CAP = 120.0  # Seconds for imports, compilation and the warm-up.
@@ -162,3 +164,23 @@ class Heat:
             self.optimum = min(values, key=lambda value: objective.sign * value)
         for each in self._trials:
             each.error = relative_error(objective, each.objective, self.optimum)
+
+
+def run_call(case: Call, processes: Processes, rules: Rules) -> Row:
+    entries, expected = [], None
+    for library in (*case.peers, "fastlin"):
+        entries.append(entry := Entry(library, case.accuracy))
+        process = processes.get(library, rules.threads)
+        try:
+            # The cap has to cover the import, the preparation and the warm-up as well.
+            timed = process.ask("call", case.build, library, rules.budget, cap=4 * rules.cap)
+        except Withdrawn as withdrawal:
+            entry.withdrawal = str(withdrawal)
+            continue
+        expected = timed.result if expected is None else expected
+        if timed.result.shape != expected.shape:
+            entry.withdrawal = f"failed: its result has shape {timed.result.shape}"
+            continue
+        error = float(np.linalg.norm(timed.result - expected) / np.linalg.norm(expected))
+        entry.trials.append(Trial(None, timed.seconds, timed.repeats, timed.memory_mb, error=error))
+    return Row(case.name, entries[-1], entries[:-1], target=case.target, defaults=entries[-1])

@@ -40,3 +40,8 @@ def weighted(problem: Problem) -> Problem:
 
 def quadratic_kernel(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return (1 + left @ right.T / left.shape[1]) ** 2
+
+
+def spread_weights(problem: Problem, decades: float) -> Problem:
+    weights = 10 ** np.random.default_rng(0).uniform(0, decades, problem.n_rows)
+    return replace(problem, weights=weights / weights.mean())

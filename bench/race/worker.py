@@ -51,7 +51,7 @@ class Worker:
     ) -> Measurement:
         """Time the call that `build` sets up for the library `name`."""
         call = build(name)
-        call()
+        getattr(call, "warm_up", call)()
         measured = measure(call, budget)
         return replace(measured, result=np.asarray(measured.result))
 

@@ -83,6 +83,19 @@ L1_PENALTY = [
     Workload("l1-fashion", SHIRTS, lasso(0.1), 1161.7340, "liblinear-primal", 1e-4, 10),
     Workload("l1-imdb", IMDB, lasso(10), 41518.8728, "sklearn-primal", 3.2e-4, 3),
 ]
+
+# Common jobs on which a lead is hard to keep.
+HARD = [
+    Workload("logistic-flights-wide", Data("flights_table", 260_000), Linear(), 116225.7372,
+             "liblinear-primal", 0.0032, 3),
+    Workload("logistic-imdb-C1000", IMDB, Linear(C=1000), 222197.0583, "liblinear-dual", 1, 3),
+    Workload("hinge-fashion", Data("fashion_mnist", 30_000, "unit", positive=7), hinge(0.1),
+             134.88175, "snapml", 1e-8, 4),
+    Workload("rbf-fashion32", Data("fashion_mnist", 15_000, "dark", positive=(0, 2, 5)),
+             KernelDual(C=10, gamma=0.03), 15769.249, "intelex-float32", 1e-3, 3),
+    Workload("rbf-covtype", Data("covtype100k", 80_000, "range", positive=2),
+             KernelDual(C=32, gamma=1), 653116.38, "intelex-float32", 1e-3, 12),
+]
 # fmt: on
 
-WORKLOADS = {workload.name: workload for workload in HEADLINE + L1_PENALTY}
+WORKLOADS = {workload.name: workload for workload in HEADLINE + L1_PENALTY + HARD}
