@@ -86,3 +86,34 @@ def test_a_missing_extra_gives_the_install_command(search, monkeypatch):
         patch.setitem(sys.modules, "matplotlib.pyplot", None)
         with pytest.raises(ImportError, match="pip install matplotlib"):
             plot.score_path(search)
+
+
+def grid_search(grid, **options):
+    return fastlin.GridSearchCV(fastlin.SVC(), grid, cv=2, **options).fit(X, y)
+
+
+def test_score_grid_shows_the_best_over_other_parameters():
+    grid = {"C": [64, 0.125, 1], "break_ties": [True], "gamma": ["scale", 2], "tol": [1.9, 1e-3]}
+    fitted = grid_search(grid)
+    ax = plot.score_grid(fitted)
+    best = fitted.cv_results_["mean_test_score"].reshape(3, 2, 2).max(axis=2)
+    assert_array_equal(ax.images[0].get_array(), best[[1, 2, 0], ::-1].T)
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("C", "gamma")
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["2⁻³", "2⁰", "2⁶"]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["2", "scale"]
+    column = sorted(grid["C"]).index(fitted.best_params_["C"])
+    assert_allclose(ax.patches[0].get_xy()[:4].mean(axis=0), [column, 1])
+
+
+def test_score_grid_picks_a_scorer_and_leaves_gaps():
+    grid = [{"C": [1], "gamma": [0.1, 3]}, {"C": [5], "gamma": [3]}, {"kernel": ["linear"]}]
+    fitted = grid_search(grid, scoring=["accuracy", "f1_macro"], refit=False)
+    shown = plot.score_grid(fitted, "gamma", scoring="f1_macro").images[0].get_array()
+    assert_array_equal(shown.mask, [[False, False], [True, False]])
+    assert_array_equal(shown.compressed(), fitted.cv_results_["mean_test_f1_macro"][:3])
+    with pytest.raises(ValueError, match="scoring must be one of"):
+        plot.score_grid(fitted)
+    with pytest.raises(ValueError, match="two of the parameters"):
+        plot.score_grid(fitted, "c", scoring="accuracy")
+    with pytest.raises(ValueError, match="needs two parameters"):
+        plot.score_grid(grid_search({"C": [1, 2]}))

@@ -35,7 +35,6 @@ def inverse(strength: float) -> float:
 class LogisticClassifier(LinearClassifier):
     """The part that LogisticRegression shares with its cross-validating form."""
 
-    bounds: Any = None
     _loss: ClassVar[str] = "logistic"
 
     def decision_function(self, X: Any, offset: Any = None) -> Array:

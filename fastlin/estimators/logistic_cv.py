@@ -78,6 +78,7 @@ class LogisticRegressionCV(LogisticClassifier):
         max_time: float | None = None,
         class_weight: Any = None,
         penalty_weights: Any = None,
+        bounds: Any = None,
         n_jobs: int | None = None,
         verbose: int = 0,
         refit: bool = True,
@@ -99,6 +100,7 @@ class LogisticRegressionCV(LogisticClassifier):
         self.max_time = max_time
         self.class_weight = class_weight
         self.penalty_weights = penalty_weights
+        self.bounds = bounds
         self.n_jobs = n_jobs
         self.verbose = verbose
         self.refit = refit

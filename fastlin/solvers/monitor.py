@@ -1,7 +1,8 @@
 """The one mechanism behind budgets, history, the progress bar and Ctrl-C."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum
@@ -18,7 +19,7 @@ HISTORY = np.dtype([("iteration", int), ("seconds", float), ("objective", float)
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_job_left = ContextVar[Sequence[bool]]("job_left", default=(False,))  # see `Monitor.enclose`
+_job_left = ContextVar[Sequence[bool]]("job_left", default=(False,))  # see `Monitor.enclosing`
 
 
 class Stop(Enum):
@@ -151,9 +152,14 @@ class Monitor:
             branch._deadline = min(self._deadline, branch._start + max_time)
         return branch
 
-    def enclose(self) -> None:
-        """From now on, whole fits that begin in this context are abandoned when this one is."""
-        _job_left.set(self._left)
+    @contextmanager
+    def enclosing(self) -> Iterator[None]:
+        """Whole fits that begin within this are abandoned when this job is."""
+        token = _job_left.set(self._left)
+        try:
+            yield
+        finally:
+            _job_left.reset(token)
 
     def solve_each(
         self,

@@ -181,9 +181,9 @@ def test_score_on_a_shuffled_dask_table(scoring, classes):
 
 
 @pytest.mark.parametrize("scoring", [None, "roc_auc", "neg_brier_score"])
-def test_offsets_and_penalty_weights_count_in_every_fold(scoring):
+def test_offsets_penalty_weights_and_bounds_count_in_every_fold(scoring):
     table, offset, Cs = pd.DataFrame(X[:, 1:], columns=list("abc")), X[:, 0], [0.01, 1]
-    shared = {"penalty_weights": {"a": 0, "c": 20}, "tol": 1e-12}
+    shared = {"penalty_weights": {"a": 0, "c": 20}, "bounds": (-0.3, 0.4), "tol": 1e-12}
     model = LogisticRegressionCV(Cs=Cs, cv=KFold(3), scoring=scoring, **shared)
     model.fit(table, Y, offset=offset)
     metric = {None: log_loss, "roc_auc": roc_auc_score, "neg_brier_score": brier_score_loss}[

@@ -1,8 +1,12 @@
 """GridSearchCV gives what scikit-learn's search gives, which fits each candidate on its own."""
 
 import pickle
+import signal
+import threading
+import time
 import warnings
 
+import distributed
 import joblib
 import numpy as np
 import pandas as pd
@@ -18,6 +22,7 @@ from sklearn.model_selection import GroupKFold, KFold, ShuffleSplit
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.estimator_checks import check_estimator
 
 from fastlin.estimators.linear_svc import LinearSVC
 from fastlin.estimators.linear_svr import LinearSVR
@@ -26,6 +31,7 @@ from fastlin.estimators.one_class import OneClassSVM
 from fastlin.estimators.search import GridSearchCV
 from fastlin.estimators.svc import SVC, NuSVC
 from fastlin.estimators.svr import SVR, NuSVR
+from fastlin.solvers.monitor import Abandoned, Monitor
 from fastlin.training.measures import MEASURES
 from fastlin.training.search import kernel, linear
 from fastlin.training.search.dataset import Dataset, Subset
@@ -361,20 +367,67 @@ def test_one_bar_covers_the_search(capsys):
     assert "12/12" in printed.err
 
 
+@pytest.mark.parametrize("estimator", [SVC(), SVC(probability=True), LinearSVR()])
+def test_ctrl_c_ends_the_search_and_its_fits(estimator, monkeypatch):
+    search = GridSearchCV(estimator, CS, n_jobs=1).fit(X, Y)
+    before, out_of_time, ended = search.cv_results_, Monitor.out_of_time, threading.Event()
+
+    def run_until_abandoned(monitor):
+        time.sleep(0.2)  # Python can miss a signal that comes just as the caller begins to wait
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        try:
+            for _ in range(1000):
+                out_of_time(monitor)
+                time.sleep(0.01)
+        except Abandoned:
+            ended.set()
+            raise
+
+    monkeypatch.setattr(Monitor, "clock", run_until_abandoned)
+    monkeypatch.setattr(
+        "fastlin.training.search.kernel.follow_small_pairs",
+        lambda *given: run_until_abandoned(given[-1]),
+    )
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(X, Y)
+    assert ended.wait(5)
+    assert search.cv_results_ is before
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learns_checks():
+    search = GridSearchCV(LogisticRegression(), {"C": [0.1, 1]}, cv=2, error_score="raise")
+
+    def failing(search):
+        results = check_estimator(search, on_fail=None)
+        return {result["check_name"] for result in results if result["status"] == "failed"}
+
+    assert failing(search) <= failing(model_selection.GridSearchCV(**search.get_params(deep=False)))
+
+
+AT_WORK = [threading.Event(), threading.Event()]
+
+
+def with_worker(estimator, X, y):
+    """It waits for the other worker, as Dask would not move tasks that are as short as these."""
+    worker = distributed.get_worker().name
+    AT_WORK[worker].set()
+    if not AT_WORK[1 - worker].wait(30):
+        raise TimeoutError("The other worker got no task.")
+    return {"accuracy": estimator.score(X, y), "worker": worker}
+
+
 def test_the_groups_spread_over_a_dask_cluster():
-    distributed = pytest.importorskip("distributed")
-
-    def with_worker(estimator, X, y):
-        return {"accuracy": estimator.score(X, y), "worker": distributed.get_worker().name}
-
     grid = {"C": [1, 10], "gamma": [0.1, 0.3, 1]}
-    local = {"processes": False, "protocol": "inproc://", "dashboard_address": None}
+    local = {"processes": False, "protocol": "inproc://", "dashboard_address": "127.0.0.1:0"}
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
         distributed.Client(cluster),
         joblib.parallel_config(backend="dask"),
     ):
-        search = GridSearchCV(SVC(), grid, scoring=with_worker, refit="accuracy").fit(X3, Y3)
+        search = GridSearchCV(
+            SVC(), grid, scoring=with_worker, refit="accuracy", error_score="raise"
+        ).fit(X3, Y3)
         pipeline = make_pipeline(StandardScaler(), SVC())
         piped = GridSearchCV(pipeline, {"svc__C": [1, 10]}).fit(X3, Y3)
     results = search.cv_results_

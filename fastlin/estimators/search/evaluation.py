@@ -66,7 +66,9 @@ class Evaluation:
         bare = replace(self, X=None, data=None)
         calls = (delayed(_run_remotely)(bare, self.X, job) for job in jobs)
         records = []
-        for found, complaints in Parallel(n_jobs, return_as="generator_unordered")(calls):
+        for found, complaints in Parallel(n_jobs, batch_size=1, return_as="generator_unordered")(
+            calls
+        ):
             records += found
             self.judge.complaints |= complaints
             search.advance(len(found))

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
+from fastlin.data.statistics import Survey
 from fastlin.objectives.objective import Objective, Point
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear import choose
@@ -32,6 +33,7 @@ class PathSolver:
     def __init__(self, tol: float) -> None:
         self.tol = tol
         self._solutions: dict[int, Array] = {}
+        self._surveys: dict[int, Survey] = {}
         self._advance: Array | float = 0.0  # how fold 0 moved from the last C to this one
         self._last: QuasiNewton | None = None
 
@@ -47,6 +49,9 @@ class PathSolver:
         elif _goes_to_the_dual(problem):  # coordinate descent gains little from a start
             return choose.solve(problem, None, self.tol, monitor)
         else:
+            if start is not None:  # the survey is the same at every C, and as dear as a small fit
+                self._surveys[fold] = self._surveys.get(fold) or problem.survey
+                problem = replace(problem, known_survey=self._surveys[fold])
             theta, outcome = choose.solve(problem, start, self.tol, monitor)
         if fold == 0 and start is not None:
             self._advance = theta - start

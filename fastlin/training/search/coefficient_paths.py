@@ -191,8 +191,6 @@ class OfLabels(CrossValidation):
 
     def _train(self, settings: LinearSettings, start: LinearModel) -> Fit:
         data = self.data
-        fit = train_multilabel(
-            data.X.source, self.marks, settings, data.sample_weight, start, data.offset
-        )
+        fit = train_multilabel(data.X, self.marks, settings, data.sample_weight, start, data.offset)
         fit.model.feature_names = feature_names_of(data.table)
         return fit

@@ -42,7 +42,7 @@ def _train(settings: Any, fold: Fold, start: Any) -> Fit[Any]:
     trainer: Any = train_regression if isinstance(settings, RegressionSettings) else train_linear
     trainer = train_multilabel if train.whole.multilabel else trainer
     settings = with_named_columns(settings, train.whole.table)
-    return trainer(train.X.copy(), train.y, settings, train.sample_weight, start, **train.offset)
+    return trainer(train.X, train.y, settings, train.sample_weight, start, **train.offset)
 
 
 def _lay_out(settings: Any, fold: Fold, threads: int) -> tuple[Layout, Examples]:

@@ -79,9 +79,8 @@ class Search:
 
     def _run_tasks(self, tasks: list[Task], workers: int, report: Report) -> None:
         def run_task(task: Task) -> None:
-            self._monitor.enclose()
             means = Means(self._monitor, self.threads // workers, workers)
-            with thread_limit(means.threads):
+            with self._monitor.enclosing(), thread_limit(means.threads):
                 for trial in _quietly(_trials(task, means)):
                     with self._lock:
                         report(trial)
