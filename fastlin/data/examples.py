@@ -1,11 +1,11 @@
 """Rows in memory with their targets, and passes over them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from fastlin._native import loops
+from fastlin._native.threads.caching import cached_property
 from fastlin.data.design import Centring
 from fastlin.data.matrices import Array, Matrix, check_values
 from fastlin.data.rows import Grouping, Metric, Passes, Sample, Shape
@@ -38,7 +38,7 @@ class Examples:
             totals = np.array([self.positives(c) @ weights for c in range(self.outputs)])
             return np.array([weights.sum() - totals, totals])
         if self.outputs == 1 and self.weights is None:
-            positives = self.targets.sum()
+            positives = float(np.count_nonzero(self.targets))
             return np.array([self.X.rows - positives, positives])
         classes = self.targets.astype(np.intp)
         return np.bincount(classes, self.weights, max(2, self.outputs)).astype(float)

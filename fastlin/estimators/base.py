@@ -48,13 +48,9 @@ class Estimator(BaseEstimator):
         if seed is not None and not is_whole(seed):
             seed = check_random_state(seed).randint(2**31)
         verbose = self.verbose
-        require(
-            isinstance(verbose, np.bool_) or (is_whole(verbose) and verbose >= 0),
-            "verbose",
-            "a bool or a count",
-            verbose,
-        )
-        unlimited = is_whole(self.max_iter) and self.max_iter == -1
+        holds = isinstance(verbose, (bool, np.bool_)) or (is_whole(verbose) and verbose >= 0)
+        require(holds, "verbose", "a bool or a count", verbose)
+        unlimited = self.max_iter is not None and is_whole(self.max_iter) and self.max_iter == -1
         max_iter = None if unlimited else self.max_iter
         return Budget(max_iter, self.max_time, self.n_jobs, bool(verbose), int(seed or 0))
 

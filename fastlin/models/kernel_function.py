@@ -49,7 +49,7 @@ class KernelFunction(KernelMachine):
     @cached_property
     def _expansion(self) -> Expansion:
         """As of a pair of classes, of which the second is empty."""
-        sizes = np.append(self.n_support, 0)
+        sizes = np.pad(self.n_support, (0, 1))
         return Expansion(self.kernel, self.support_vectors, self.support, sizes, self.dual_coef)
 
 

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastlin._native.threads.caching import cached_property
 from fastlin.data.design import Centring
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
@@ -27,6 +28,10 @@ class PrimalPoint:
     theta: Array
     centring: Centring  # of the columns that θ is for
     loss: float  # Σ ℓᵢ(zᵢ), from a float64 pass
+
+    @cached_property
+    def score_rounding(self) -> float:
+        return 8 * EPSILON + self.centring.rounding(self.theta)
 
 
 @dataclass(frozen=True)
@@ -68,5 +73,5 @@ def finest_gap(problem: Problem, primal: PrimalPoint) -> float:
     Near the optimum of a smooth loss that counts only in the second order; but once it is large
     enough to show in the objective as users compute it, it is allowed for in full.
     """
-    rounding = 8 * EPSILON + primal.centring.rounding(primal.theta)
+    rounding = primal.score_rounding
     return max(rounding**2, rounding - 1e-12) if problem.loss.smooth else rounding

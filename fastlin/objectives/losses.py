@@ -79,7 +79,7 @@ def sides(data: Rows) -> tuple[Array, Array]:
         negatives, positives = totals
     else:
         positives = totals[-data.outputs :]
-        negatives = totals[:1] if data.outputs == 1 else totals.sum() - positives
+        negatives = totals[:1] if data.outputs == 1 else sum(totals.tolist()) - positives
     return positives if data.boosts is None else positives * data.boosts, negatives
 
 

@@ -1,11 +1,11 @@
 """A problem's objective and the gradient of its smooth part, at the cost of a pass each."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from fastlin._native import loops
+from fastlin._native.threads.caching import cached_property
 from fastlin.data.matrices import Array
 from fastlin.data.rows import Curvature, Metric, Passes
 from fastlin.objectives.losses import sides
@@ -70,15 +70,15 @@ class Objective:
         problem, data = self.problem, self.problem.data
         if data.has_offsets or problem.penalty.bounds is not None:
             return self.at_null().value
-        intercepts, k = problem.null_intercepts, data.outputs
-        if problem.loss.splits:  # as one output, with a positive and a negative row for each
-            weights, scores = np.concatenate(sides(data)), np.concatenate([intercepts] * 2)[None]
-            targets = np.array([1.0] * k + [0.0] * k)
-        else:
-            weights, scores = data.class_totals, intercepts[:, None].repeat(k, axis=1)
-            targets = np.arange(k, dtype=float)
-        losses = loops.RowLosses(problem.loss.name, len(scores), targets, weights, None, None, None)
-        return losses.at(scores)[0]
+        name, intercepts = problem.loss.name, problem.null_intercepts
+        if problem.loss.splits:
+            positives, negatives = sides(data)
+            return loops.constant_loss(
+                name, intercepts.tolist(), positives.tolist(), negatives.tolist()
+            )
+        k = data.outputs
+        losses = loops.RowLosses(name, k, np.arange(float(k)), data.class_totals, None, None, None)
+        return losses.at(intercepts[:, None].repeat(k, axis=1))[0]
 
     def loss_gradient(self, point: Point) -> Array:
         return point.gradient - self.problem.penalty.l2 * point.theta

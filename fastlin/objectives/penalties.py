@@ -4,12 +4,12 @@ Its value, proximal map and conjugate are compiled, in _native/loops/linear/pena
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from fastlin._native import loops
+from fastlin._native.threads.caching import cached_property
 from fastlin.data.matrices import Array
 
 
@@ -32,12 +32,10 @@ class Penalty:
     ) -> Self:
         """The same for every feature. The intercept is free, unless it has a scaling: it is then
         penalised as the weight of a feature of that constant value would be."""
-        l2, l1 = (
-            np.full(columns + intercept, strength * (1 - l1_ratio)),
-            np.zeros(columns + intercept),
-        )
+        l2, l1 = np.empty(columns + intercept), np.zeros(columns + intercept)
+        l2.fill(strength * (1 - l1_ratio))
         if l1_ratio:
-            l1 += strength * l1_ratio
+            l1.fill(strength * l1_ratio)
         if intercept and intercept_scaling:
             l2[-1] /= intercept_scaling**2
             l1[-1] /= intercept_scaling

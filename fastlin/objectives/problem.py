@@ -1,11 +1,11 @@
 """A linear problem: rows, a loss and a penalty."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
 
+from fastlin._native.threads.caching import cached_property
 from fastlin.data.design import Centring, Design
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
@@ -28,7 +28,7 @@ class Problem(Generic[Data]):
     seed: int = 0
     known_survey: Survey | None = field(default=None, kw_only=True)  # of the same or like rows
 
-    @property
+    @cached_property
     def theta_shape(self) -> tuple[int, int]:
         return self.data.outputs, len(self.penalty.l2)
 
@@ -45,7 +45,7 @@ class Problem(Generic[Data]):
         n, penalty = self.data.shape.columns, self.penalty
         return bool(np.count_nonzero(penalty.l2[:n]) < n and np.count_nonzero(penalty.free[:n]))
 
-    @property
+    @cached_property
     def may_diverge(self) -> bool:
         """Whether the data decides if there is a finite optimum."""
         return not self.loss.attains_zero and self.free_features

@@ -38,7 +38,7 @@ class Layout:
         # As in LIBLINEAR, one-vs-rest weighs a class only in its own problem.
         self.boosts = classes.weights[self.present] if k > 2 and self.loss.splits else None
         own = self.present if self.boosts is not None else classes.weights
-        self.weight_unit = float(classes.totals @ own) / rows  # solvers like weights near 1
+        self.weight_unit = float(classes.totals.dot(own)) / rows  # solvers like weights near 1
 
     def weigh(self, codes: Array, sample_weight: Array | None) -> tuple[Array, Array | None]:
         """Each row's label and weight as solvers see them."""

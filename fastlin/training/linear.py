@@ -10,8 +10,9 @@ from fastlin.data.rows import Rows
 from fastlin.models.linear import LinearModel
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear import choose, gradient_descent
+from fastlin.solvers.linear.small import is_small
 from fastlin.solvers.monitor import Monitor, Outcome
-from fastlin.training.fit import Fit, run, shortfall
+from fastlin.training.fit import SMALL_JOB, Fit, run, shortfall
 from fastlin.training.labels import read_labels
 from fastlin.training.layout import Layout
 from fastlin.training.linear_settings import LinearSettings, with_named_columns
@@ -65,9 +66,10 @@ def train_on(layout: Layout, data: Rows, X: Any, start: LinearModel | None) -> F
     problem = layout.problem(data, settings.C, settings.l1_ratio)
     first = None if start is None else layout.theta(start, data.shape.columns)
     solve = partial(_solve, problem, settings, first)
-    (theta, outcome, warning), history = run(
-        settings.budget, data.shape.entries * data.outputs, solve, on_dask=is_dask(X)
-    )
+    work = data.shape.entries * data.outputs
+    if work > SMALL_JOB and is_small(problem):  # which calls no BLAS
+        work = 0
+    (theta, outcome, warning), history = run(settings.budget, work, solve, on_dask=is_dask(X))
     model = layout.model(theta, X)
     model.needs_offset = data.has_offsets
     if warning is None and outcome.stop is not None:

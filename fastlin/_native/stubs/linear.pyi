@@ -20,6 +20,9 @@ class RowLosses:
     def at(self, scores: _Array) -> tuple[float, _Array]: ...
     def fenchel_gap(self, scores: _Array, slopes: _Array) -> float: ...
 
+def constant_loss(
+    name: str, scores: list[float], positives: list[float], negatives: list[float]
+) -> float: ...
 def take_step(theta: _Array, step: _Array, bounds: _Array) -> _Array: ...
 def penalty_value(theta: _Array, l2: _Array, l1: _Array) -> float: ...
 def penalty_gap(
@@ -141,8 +144,8 @@ class SmallBatch:
     scores: _Array
     slopes: _Array
     gradient: _Array
-    values: _Array
     problems: int
+    squared_slopes: float
     def __init__(
         self,
         A: SmallDesign,
@@ -163,6 +166,7 @@ class SmallBatch:
         threads: int,
         watch: _Watch | None,
     ) -> tuple[float, int, bool]: ...
+    def values(self, steps: int) -> list[float]: ...
 
 class ColumnStore:
     def __init__(self, X: Matrix, centre: _Array, threads: int) -> None: ...

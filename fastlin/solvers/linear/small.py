@@ -23,7 +23,10 @@ from fastlin.solvers.tuning import linear as tuning
 def is_small(problem: Problem) -> bool:
     """Whether the exact methods are the quickest from the start."""
     if not problem.loss.smooth:
-        in_cache = problem.data.shape.rows * problem.theta_shape[1] <= tuning.SMALL_ENTRIES
+        entries = problem.data.shape.rows * problem.theta_shape[1]
+        if entries < tuning.SMALL_ENTRIES / 100:  # which spares the counting
+            return _applies(problem)
+        in_cache = entries <= tuning.SMALL_ENTRIES
         return in_cache and exact_cost(problem) < costs.lagrangian_cost(problem)
     cost = costs.exact_step_cost(problem)
     if problem.penalty.has_kinks:  # the adaptive solver's steps are dearer
@@ -88,7 +91,7 @@ class ExactSolver:
             return False
         monitor = self.monitor
         steps = self._solve(tol, (monitor.max_iter or np.inf) - monitor.iterations)
-        values = self.batch.values[:, : max(steps, 1)].sum(axis=0).tolist()
+        values = self.batch.values(max(steps, 1))
         self.value = values.pop()
         for value in values:
             monitor.iterations += 1
@@ -99,9 +102,9 @@ class ExactSolver:
         batch, data = self.batch, self.problem.data
         if not self.calls:
             self._solve(0.0, 0)
-        rounding = np.zeros(batch.theta.shape[1])
+        rounding = np.zeros(len(self.problem.penalty.l2))
         if self.problem.intercept:
-            rounding[-1] = sum_rounding(data.X.rows, float(np.vdot(batch.slopes, batch.slopes)))
+            rounding[-1] = sum_rounding(data.X.rows, batch.squared_slopes)
         dual = DualPoint(data, batch.scores, batch.slopes.copy(), batch.gradient, rounding)
         return Proposal(PrimalPoint(batch.theta.copy(), self.centring, self.loss), [dual])
 

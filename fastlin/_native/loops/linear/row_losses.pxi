@@ -19,7 +19,8 @@ cdef class RowLosses:
 
     cdef Loss loss
     cdef Size k
-    cdef const double[::1] targets, weights, boosts
+    cdef const double[::1] targets, weights
+    cdef vector[double] boosts
     cdef const double[:, :] offsets, probabilities
     cdef bint weighted, has_offsets, soft, labelled
 
@@ -30,7 +31,10 @@ cdef class RowLosses:
         self.weights, self.weighted = weights, weights is not None
         self.offsets, self.has_offsets = offsets, offsets is not None
         self.probabilities, self.soft = probabilities, probabilities is not None
-        self.boosts = np.ones(k) if boosts is None else boosts
+        if boosts is None:
+            self.boosts.assign(k, 1.0)
+        else:
+            self.boosts = boosts.tolist()
 
     cdef inline double positive(self, Size c) noexcept nogil:
         """What output c's positive rows have in the targets that `lay_targets` gives."""
@@ -42,7 +46,7 @@ cdef class RowLosses:
 
     def at(self, const double[:, ::1] scores):
         """The sum of the losses, and the slopes."""
-        slopes = np.empty_like(scores)
+        slopes = np.empty((scores.shape[0], scores.shape[1]))
         cdef double[:, ::1] out = slopes
         cdef Size c, first, count, m = self.rows_of(scores)
         cdef Scratch room = scratch(1, 8 * self.room(LOSS_BLOCK))
@@ -117,6 +121,21 @@ cdef class RowLosses:
             summed += margin_conjugate(self.loss, slopes + c * LOSS_BLOCK, targets, weights,
                                        self.positive(c), self.boosts[c], count)
         return summed
+
+
+def constant_loss(name, list scores, list positives, list negatives):
+    """Of a loss that splits, if each output has one score for all its rows, of these weights."""
+    cdef double[PAD] z, curvature, targets, weights
+    cdef double summed = 0
+    fill(&targets[0], PAD, 0)
+    fill(&weights[0], PAD, 0)
+    targets[0] = 1
+    for c, score in enumerate(scores):
+        fill(&z[0], PAD, <double>score)
+        weights[0], weights[1] = positives[c], negatives[c]
+        summed += margin_loss(<Loss>LOSSES[name], &z[0], &curvature[0], &targets[0], &weights[0],
+                              1.0, 1.0, 2, True)
+    return summed
 
 
 cdef void read_block(const double[:, ::1] lines, Size first, Size count, double* z) noexcept nogil:

@@ -1,5 +1,7 @@
 """The slopes of some rows, as a correction moves them."""
 
+from typing import Any
+
 import numpy as np
 
 from fastlin.data.examples import Examples
@@ -73,6 +75,6 @@ class MovableSlopes:
                 return
 
 
-def sum_rounding(terms: int, square_sums: Array | float) -> Array:
+def sum_rounding(terms: int, square_sums: Any) -> Any:
     """Within the usual bound for a float64 sum of so many terms, given the sum of their squares."""
-    return EPSILON * (terms + 100) * np.sqrt(square_sums)
+    return EPSILON * (terms + 100) * square_sums**0.5

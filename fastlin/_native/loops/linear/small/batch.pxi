@@ -13,19 +13,20 @@ cdef class SmallBatch:
     """One problem for each output, or one in all for the softmax.
 
     `theta` holds the start, for the centred design, and then the result. Beside it are its
-    `scores`, the `slopes` of a dual point with their `gradient`, and each problem's objective after
-    each step, in `values`. The rows of no weight get scores of zero. After `patience` short steps,
+    `scores`, the `slopes` of a dual point with their `gradient`.
+    The rows of no weight get scores of zero. After `patience` short steps,
     the squared hinge goes on to the interior point method.
     """
 
-    cdef readonly object theta, scores, slopes, gradient, values
+    cdef readonly object theta, scores, slopes, gradient
     cdef readonly Size problems
-    cdef double[:, ::1] theta_view, scores_view, slopes_view, gradient_view, values_view
+    cdef double[:, ::1] theta_view, scores_view, slopes_view, gradient_view
     cdef vector[int] steps
-    cdef vector[double] losses
+    cdef vector[double] losses, history  # each problem's, and its objective after each step
     cdef SmallDesign A
     cdef RowLosses rows
-    cdef object l2, l1, bounds
+    cdef const double[::1] l2, l1
+    cdef const double[:, :] bounds
     cdef double patience
     cdef list solvers  # one for each thread
     cdef vector[void*] solver_of
@@ -39,8 +40,8 @@ cdef class SmallBatch:
         self.theta_view = self.theta = theta
         self.scores_view = self.scores = np.zeros((rows.k, rows.targets.shape[0]))
         self.slopes_view = self.slopes = np.zeros((rows.k, rows.targets.shape[0]))
-        self.gradient_view = self.gradient = np.zeros(theta.shape)
-        self.values_view = self.values = np.empty((self.problems, SMALL_STEPS))
+        self.gradient_view = self.gradient = np.zeros((rows.k, A.variables))
+        self.history.resize(self.problems * SMALL_STEPS)
         self.steps.resize(self.problems)
         self.losses.resize(self.problems)
 
@@ -75,12 +76,25 @@ cdef class SmallBatch:
             steps = max(steps, self.steps[problem], -1 - self.steps[problem])
         return loss, steps, proved
 
+    def values(self, Size steps):
+        """The objective after each of the first steps, summed over the problems."""
+        cdef Size problem
+        cdef vector[double] sums = vector[double](steps)
+        for problem in range(self.problems):
+            add_scaled(sums.data(), 1.0, &self.history[problem * SMALL_STEPS], steps)
+        return sums
+
+    @property
+    def squared_slopes(self):
+        cdef const double* slopes = &self.slopes_view[0, 0]
+        return dot(slopes, slopes, self.slopes_view.shape[0] * self.slopes_view.shape[1])
+
     cdef SmallSolver new_solver(self):
         cdef Size k = self.rows.k // self.problems, step = self.A.step
-        arguments = self.A, self.rows.loss, k, self.l2, self.l1, self.bounds, self.rows.weighted
-        cdef bint kinked = self.bounds is not None or np.count_nonzero(self.l1)
-        cdef bint hinged = self.rows.loss in (HINGE, SQUARED_HINGE) and not kinked
-        cdef SmallNewton newton = SmallHinge(*arguments) if hinged else SmallNewton(*arguments)
+        cdef bint hinged = self.rows.loss in (HINGE, SQUARED_HINGE) and self.bounds is None
+        hinged = hinged and sum_of(&self.l1[0], self.A.variables) == 0
+        cdef SmallNewton newton = SmallHinge() if hinged else SmallNewton()
+        newton.pose(self.A, self.rows.loss, k, self.l2, self.l1, self.bounds, self.rows.weighted)
         newton.curvature = newton.new(newton.cells + newton.size)
         if self.rows.labelled:
             newton.targets = newton.new(step)
@@ -101,7 +115,7 @@ cdef void solve_small(
     SmallBatch batch, SmallSolver solver, Size problem, int most_steps
 ) noexcept nogil:
     cdef Size c, i, at, row, size = solver.size
-    cdef double* values = &batch.values_view[problem, 0]
+    cdef double* values = &batch.history[problem * SMALL_STEPS]
     solver.positive = batch.rows.positive(problem)
     for i in range(batch.A.rows if batch.rows.labelled else 0):
         solver.targets[i] = (<int32_t>batch.A.targets[i] >> problem) & 1

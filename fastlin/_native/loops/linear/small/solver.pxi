@@ -42,11 +42,12 @@ cdef class SmallSolver:
     cdef ActiveSet factor
     cdef vector[vector[double]] memory
 
-    def __init__(self, SmallDesign A, Loss loss, Size k, const double[::1] l2,
-                 const double[::1] l1, const double[:, :] bounds, bint weighted):
+    cdef void pose(self, SmallDesign A, Loss loss, Size k, const double[::1] l2,
+                   const double[::1] l1, const double[:, :] bounds, bint weighted) except *:
         cdef Size j
         self.A, self.loss, self.k, self.weighted = A, loss, k, weighted
         self.size, self.cells = k * A.variables, k * A.step
+        self.memory.reserve(32)
         self.factor = ActiveSet(self.size)
         self.l2, self.theta = self.new(self.size), self.new(self.size)
         self.gradient, self.direction = self.new(self.size), self.new(self.size)
