@@ -106,14 +106,14 @@ class Design:
         return stack
 
     def gram_strip(self, rows: Array, factors: Array, head: Array) -> Array:
-        """The lines of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`."""
+        """The columns of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`."""
         if self.X.sparse:
             centre = self.centring.centre
             return loops.gram_strip(
                 self.X, rows, factors, centre, head, self.variables, self.threads
             )
         some = self.take(rows)
-        return some.transposed_times(some.columns(head) * factors)
+        return some.transposed_times(some.columns(head) * factors).T
 
     def row_products(self, scales: Array) -> Array:
         """The upper triangle of A diag(scales) Aᵀ, m × m: a Gram matrix of the columns."""

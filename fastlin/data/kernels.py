@@ -83,7 +83,8 @@ class KernelMatrix:
         self.filled = 0.0  # the entries of a row that are multiplied
         if self.kind == loops.KernelKind.PRECOMPUTED:
             check_values(X)
-            self.squared_radius = float(np.abs(X.source.diagonal()).max())
+            self.squared_norms = np.abs(X.source.diagonal())
+            self.squared_radius = float(self.squared_norms.max())
             self.entry_cost = kernel_costs.PRECOMPUTED_COST
         else:
             self._choose_layout(weights, spread)
@@ -94,6 +95,7 @@ class KernelMatrix:
     def _measure_rows(self, weights: Array | None, threads: int) -> None:
         X, kernel = self.X, self.kernel
         norms = loops.squared_norms(X, threads, self.centre if self.is_centred else None)
+        self.squared_norms = norms
         self.squared_radius = norms.item(norms.argmax())  # NaN, if there is one
         if not self.squared_radius < 1e150:
             check_values(X)

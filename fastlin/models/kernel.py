@@ -52,7 +52,7 @@ class KernelModel(KernelMachine):
         rows = self._rows(X)
         by_votes = self.calibration is None and self.kernel.name == "rbf"
         error = self._expansion.quick_error if by_votes and rows.rows > 32 else np.inf
-        if error > 0.05:
+        if error > (0.5 if len(self.classes) == 2 else 0.1):  # too many rows would be in doubt
             return self._map(self._choose, rows)
         # Most rows have a class that wins all its pairs by more than float32 could be off.
         best = self._map(lambda scores: self._clear_winners(scores, error), rows, quick=True)

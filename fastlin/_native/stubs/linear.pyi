@@ -130,7 +130,13 @@ class HingeRows:
 
 def symmetric(upper: _Array) -> _Array: ...
 def solve_lasso(
-    H: _Array, slopes: _Array, x: _Array, l1: _Array, bounds: _Array | None, work: float
+    H: _Array,
+    slopes: _Array,
+    x: _Array,
+    l1: _Array,
+    bounds: _Array | None,
+    work: float,
+    threads: int,
 ) -> bool: ...
 
 class SmallDesign:

@@ -4,6 +4,8 @@ Joachims 1999, "Making large-scale SVM learning practical", section 4. Here the 
 a smaller problem of the same kind, which may shrink in its turn.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fastlin.data.matrices import Array
@@ -27,3 +29,19 @@ def shrunk_tolerance(tol: float, violation: float) -> float:
     """How closely to solve the smaller problem before all variables are checked again."""
     is_early = violation > tuning.EARLY_VIOLATION
     return max(tol, tuning.EARLY_REDUCTION * violation) if is_early else tol
+
+
+class Stage(NamedTuple):
+    """A smaller problem may be left at this violation, once there have been so many updates."""
+
+    violation: float
+    updates: float
+
+
+FINAL_STAGE = Stage(0.0, 0.0)
+
+
+def next_stage(violation: float, cost: float, updates: int) -> Stage:
+    """Variables that come back undo a slow convergence, so they are looked at as soon as that has
+    cost more than the `cost` of their gradient does."""
+    return Stage(tuning.STAGE_REDUCTION * violation, updates + cost / tuning.UPDATE_COST)

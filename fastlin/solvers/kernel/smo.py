@@ -11,7 +11,13 @@ from fastlin.data.matrices import Array
 from fastlin.solvers.kernel.decomposition import Decomposition
 from fastlin.solvers.kernel.dual import DualProblem, Iterate
 from fastlin.solvers.kernel.formulations import CSvc, margins
-from fastlin.solvers.kernel.shrinking import active_set, shrunk_tolerance
+from fastlin.solvers.kernel.shrinking import (
+    FINAL_STAGE,
+    Stage,
+    active_set,
+    next_stage,
+    shrunk_tolerance,
+)
 from fastlin.solvers.monitor import InseparableError, Monitor, Outcome, Stop
 from fastlin.solvers.tuning import kernel as tuning
 
@@ -52,6 +58,8 @@ class Smo:
         self._last_iteration = np.inf, self.updates  # its violation, and the updates until then
         self._total = abs(float(point.problem.start.sum()))
         self._set_aside = 0.0  # ‖β‖² of the variables that shrinking has left out
+        self._rounding = dict(self.matrix.rounding)
+        self._is_measured = False
         self.objective = point.objective() if self._move_to_start() else np.nan
         self._descend(self.whole, tol, self.cache_bytes)
         if self.single and self.stop in (None, Stop.PRECISION):
@@ -115,15 +123,44 @@ class Smo:
         The part that all of a row's kernel values have in common grows with Σβ.
         """
         norm = (self._set_aside + float(point.beta.dot(point.beta))) ** 0.5
-        return self.matrix.rounding[self.single] * (norm + self._total)
+        return self._rounding[self.single] * (norm + self._total)
 
-    def _descend(self, level: Decomposition, tol: float, cache_bytes: float) -> None:
+    def _measure_rounding(self, point: Iterate) -> None:
+        """The stated error of float32 takes every kernel value to be as large as any, and so can be
+        a hundred times too high. This takes instead the worst of a sample of the rows."""
+        problem, beta = point.problem, point.beta
+        is_whole, self._is_measured = point is self.point, True
+        if problem.distinct < tuning.MEASURED_SHARE * tuning.MEASURED_ROWS or not beta.any():
+            return
+        norms = self.matrix.squared_norms[problem.rows[: problem.distinct]]
+        farthest = np.argpartition(norms, -tuning.MEASURED_ROWS // 4)[-tuning.MEASURED_ROWS // 4 :]
+        spread = np.arange(0, len(norms), len(norms) // tuning.MEASURED_ROWS)
+        places = np.union1d(farthest, spread)
+        exact = self._kernel_sums(problem, beta, problem, places, single=False)[: len(places)]
+        if is_whole:  # the gradient also has the error of all its updates
+            rounded = (problem.linear - point.gradient)[places]
+        else:
+            rounded = self._kernel_sums(problem, beta, problem, places, single=True)[: len(places)]
+        worst = np.abs(rounded - exact).max() / (np.linalg.norm(beta) + self._total * is_whole)
+        if self.stop is not Stop.MAX_TIME:
+            self._rounding[True] = float(worst) / 3  # the usual size
+
+    def _descend(
+        self, level: Decomposition, tol: float, cache_bytes: float, stage: Stage = FINAL_STAGE
+    ) -> None:
         """Solves the whole problem or a shrunk one, by rounds and by shrinking further."""
         point = level.point
         violation = point.violation()
         while not self.stop:
-            goal = _goal(tol, self._rounding_error(point))
-            if violation <= goal:
+            error = self._rounding_error(point)
+            is_limited = ERROR_BOUND * error > tol and violation < tuning.MEASURED_NEAR * error
+            if self.single and is_limited and not self._is_measured:
+                self._measure_rounding(point)
+                error = self._rounding_error(point)
+            goal = self._goal(tol, error)
+            if violation <= goal or (
+                violation <= stage.violation and self.updates >= stage.updates
+            ):
                 break
             may_shrink = level.may_shrink and not self.hard_margin and point.beta.any()
             if may_shrink and (kept := active_set(point, violation)) is not None:
@@ -143,7 +180,13 @@ class Smo:
         set_aside_before = self._set_aside
         self._set_aside += float(point.beta @ (point.beta * ~kept))
         smaller = Decomposition(self.matrix, part, self.single, cache_bytes, self.threads)
-        self._descend(smaller, tol, cache_bytes)
+        cost = (
+            len(places)
+            * (len(kept) - len(places))
+            * level.entry_cost
+            / (1 + 3 * part.problem.has_twins)
+        )
+        self._descend(smaller, tol, cache_bytes, next_stage(part.violation(), cost, self.updates))
         smaller.close()
         self._set_aside = set_aside_before
         change = part.beta - point.beta[places]
@@ -210,12 +253,16 @@ class Smo:
         What that changes is so small that float32 serves for its effect on the other variables.
         """
         point, problem = self.point, self.point.problem
-        violation = point.violation()
-        error = self._rounding_error(point)
-        objective_error = error * point.beta.dot(point.beta) ** 0.5
-        inexact_objective = objective_error > OBJECTIVE_ERROR * abs(self.objective)
-        if violation + ERROR_BOUND * error <= tol and not inexact_objective:
-            return
+        violation, norm = point.violation(), float(np.linalg.norm(point.beta))
+        for is_stated in (not self._is_measured, False):
+            if not is_stated:
+                self._measure_rounding(point)
+            error = self._rounding_error(point)
+            inexact_objective = error * norm > OBJECTIVE_ERROR * abs(self.objective)
+            if violation + ERROR_BOUND * error <= tol and not inexact_objective:
+                return
+            if not is_stated:
+                break
         self.single = False
         self.stop = None
         reach = ERROR_BOUND * error + tuning.CHECKED_VIOLATIONS * violation
@@ -231,9 +278,16 @@ class Smo:
             self.whole.close()  # its cached float32 rows would spoil the exact entries
             self._solve_shrunk(self.whole, exact, tol, self.cache_bytes)
 
+    def _goal(self, tol: float, error: float) -> float:
+        """Below the tolerance by the worst rounding error, if that spares a dear float64 check.
 
-def _goal(tol: float, error: float) -> float:
-    """Below the tolerance by the worst rounding error, unless rounding is itself the limit."""
-    if error == 0:
-        return tuning.USUAL_GOAL * tol
-    return max(tol - ERROR_BOUND * error, tuning.LOWEST_GOAL * tol, error)
+        It must be the same for a problem and its shrunk part, or each would wait for the other.
+        """
+        if error == 0:
+            return tuning.USUAL_GOAL * tol
+        spared = max(tol - ERROR_BOUND * error, error)
+        check_cost = 2 * self.matrix.entry_cost * np.count_nonzero(self.point.beta) ** 2
+        is_dear = not self.single or check_cost > tuning.UPDATE_COST * self.updates
+        if is_dear and (spared > tuning.LOWEST_GOAL * tol or not self.single):
+            return max(spared, tuning.LOWEST_GOAL * tol)
+        return max(spared, tol - 2 * error)

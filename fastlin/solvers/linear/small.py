@@ -79,7 +79,8 @@ class ExactSolver:
                 self.centring.centred(problem.centring.raw(start.theta)),
                 start.value,
             )
-        patience = costs.exact_steps(problem) / 4
+        # Where a solver has crawled before, so would Newton's method.
+        patience = costs.exact_steps(problem) / 4 if objective.spent < tuning.LEAST_RATION else 0
         self.batch = loops.SmallBatch(
             design, losses, penalty.l2, penalty.l1, penalty.bounds, theta.copy(), patience
         )

@@ -63,6 +63,8 @@ MOST_KEPT = 0.7
 # until the violation has shrunk by this factor.
 EARLY_VIOLATION = 1.0
 EARLY_REDUCTION = 0.03
+# Later on, it may be left at this factor if it converges slowly.
+STAGE_REDUCTION = 0.3
 
 # Precision
 
@@ -71,9 +73,16 @@ FLOAT32_ROUNDING = 1e-4
 # SMO aims at these shares of tol: the first while there is no rounding error, and the second at
 # the least. Ending a little inside tol spares most fits the check in float64.
 USUAL_GOAL = 0.8
-LOWEST_GOAL = 0.4
+LOWEST_GOAL = 0.2
+# It is not worth it if the check costs fewer cycles than this for each pair update so far.
+UPDATE_COST = 300
 # That check covers the variables within this many violations of moving, so it seldom has to repeat.
 CHECKED_VIOLATIONS = 3
+# The error of float32 is measured on this many rows, of at least this many times as many, once the
+# violation is within this factor of the stated error.
+MEASURED_ROWS = 192
+MEASURED_SHARE = 8
+MEASURED_NEAR = 10
 
 # The hard margin
 

@@ -21,6 +21,7 @@ cpdef enum KernelKind:
 
 cdef enum:
     BATCH = 48  # sources whose values against one panel are held at a time
+    SHORT_SUM = 128  # products that are added up on their own, in float32
 
 
 @cython.final
@@ -300,6 +301,22 @@ cdef inline void start_sums(
             sums[4 * r + v] = splat(<floating>sources[r]) + load(targets + v * lanes(targets))
 
 
+cdef inline void add_short_sums(
+    vec[floating]* sums, const floating* sources, Size step, const floating* targets
+) noexcept nogil:
+    """Each term of one long sum would be rounded to the last digit of the whole."""
+    cdef vec[floating] partial[24]
+    cdef int r, v
+    for r in range(TILE_ROWS):
+        for v in range(REGISTERS // 8):
+            partial[4 * r + v] = splat(<floating>0)
+    accumulate(partial, sources, step, 1, targets, panel_width(targets), SHORT_SUM, TILE_ROWS,
+               REGISTERS // 8, lanes(targets), NULL, 0)
+    for r in range(TILE_ROWS):
+        for v in range(REGISTERS // 8):
+            sums[4 * r + v] = sums[4 * r + v] + partial[4 * r + v]
+
+
 cdef inline void store_values(
     vec[floating]* sums, floating* out, int rows, bint is_rbf
 ) noexcept nogil:
@@ -347,8 +364,12 @@ cdef void kernel_values(
     else:
         while s < count:
             start_sums(sums, offsets + s, packed, TILE_ROWS)
-            accumulate(sums, values + s * step, step, 1, packed + 2 * width, width, step, TILE_ROWS,
-                       REGISTERS // 8, lanes(out), NULL, 0)
+            p = 0
+            while sizeof(floating) == 4 and step - p > SHORT_SUM:
+                add_short_sums(sums, values + s * step + p, step, packed + (2 + p) * width)
+                p += SHORT_SUM
+            accumulate(sums, values + s * step + p, step, 1, packed + (2 + p) * width, width,
+                       step - p, TILE_ROWS, REGISTERS // 8, lanes(out), NULL, 0)
             store_values(sums, out + s * width, TILE_ROWS, kind == RBF)
             s += TILE_ROWS
     if kind == POLY or kind == TANH:

@@ -287,6 +287,12 @@ cdef class SmoRounds:
         else:
             update_gradient(self, <double*>self.work.g)
 
+    cdef Size count_free(self) noexcept nogil:
+        cdef Size i, count = 0
+        for i in range(self.count):
+            count += (self.rise_mask[i] == 0) & (self.fall_mask[i] == 0)
+        return count
+
     cdef void refresh_all_masks(self) noexcept nogil:
         cdef Size i
         for i in range(self.count):
@@ -388,7 +394,7 @@ cdef double solve_round(SmoRounds smo, double tolerance, double effort, floating
     tolerance *= 0.9 if smo.is_whole() else 0.5
     cdef double spent = 0
     if floating is double:
-        if smo.crawls:
+        if smo.crawls and smo.count_free() <= smo.room_for_members():  # else others undo them
             spent = take_newton_steps(smo, tolerance, g)
     tolerance = max(tolerance, reduction * smo.violation)
     cdef Size limit = <Size>min(<double>steps * size, 1 + effort / update_cost)

@@ -246,7 +246,7 @@ cdef class ActiveSet:
 
 def solve_lasso(
     const double[:, ::1] H, double[::1] slopes, double[::1] x, const double[::1] l1,
-    const double[:, :] bounds, double work,
+    const double[:, :] bounds, double work, int threads,
 ):
     """Updates x and `slopes` in place. Returns whether that reached the minimiser with about so
     much work on changes of the active set."""
@@ -255,6 +255,7 @@ def solve_lasso(
     cdef ActiveSet solver = ActiveSet(x.shape[0])
     cdef Size j, support = 30
     cdef bint exact
+    solver.threads = threads
     cdef vector[Kinks] kinks
     for j in range(x.shape[0]):
         kinks.push_back(kinks_of(l1, bounds, j))

@@ -66,35 +66,51 @@ def gram_strip(
     Matrix X, const int64_t[::1] rows, const double[::1] factors, const double[::1] centre,
     const int64_t[::1] head, Size variables, int threads,
 ):
-    """The lines of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`, for sparse X."""
-    threads = threads_for(10.0 * rows.shape[0] * X.entries / (X.rows + 1.0), threads)
+    """The columns of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`, for sparse X."""
+    threads = threads_for(10.0 * rows.shape[0] * X.entries / (X.rows + 1.0), min(threads, 4))
     cdef SparseDesign A = SparseDesign(X, centre, variables, threads)
-    result, lines = np.zeros((head.shape[0], variables)), np.full(variables, -1, np.int32)
-    lines[head] = np.arange(head.shape[0])
+    result, places = np.zeros((variables, head.shape[0])), np.full(variables, -1, np.int32)
+    places[head] = np.arange(head.shape[0])
+    blocks = np.zeros((threads, head.shape[0], head.shape[0]))
     cdef double[:, ::1] strip = result
-    cdef const int32_t[::1] line_of = lines
+    cdef double[:, :, ::1] block_of = blocks
+    cdef const int32_t[::1] place_of = places
     with nogil:
-        parallel_for(threads, threads, fill_strip, A, rows, factors, line_of, strip)
+        parallel_for(threads, threads, fill_strip, A, rows, factors, place_of, strip, block_of)
+    half = blocks.sum(axis=0)
+    result[head] = half + half.T
     return result
 
 
 cdef void fill_strip(
     SparseDesign A, const int64_t[::1] rows, const double[::1] factors,
-    const int32_t[::1] line_of, double[:, ::1] strip, Part part,
+    const int32_t[::1] place_of, double[:, ::1] strip, double[:, :, ::1] blocks, Part part,
 ) noexcept nogil:
-    """Each part reads all the rows, and fills every so many lines."""
+    """A part takes its share of the rows for the head's own block, of which it sums half. For the
+    rest it reads all the rows, and fills every so many lines."""
     cdef Term* terms = <Term*>A.room.at(part.thread)
-    cdef Size i, p, q, filled
-    cdef int32_t line
+    cdef Size i, p, q, filled, heads, first = part.start(rows.shape[0])
+    cdef Size last = part.stop(rows.shape[0])
+    cdef Term term
     cdef double scaled
     cdef double* out
     for i in range(rows.shape[0]):
-        filled = A.read(rows[i], terms)
-        for p in range(filled):
-            line = line_of[terms[p].variable]
-            if line >= 0 and line % <int32_t>part.count == part.index:
-                out, scaled = &strip[line, 0], factors[i] * terms[p].value
-                for q in range(filled):
+        filled, heads = A.read(rows[i], terms), 0
+        for p in range(filled):  # the head's terms go first, numbered by their places
+            term = terms[p]
+            if place_of[term.variable] >= 0:
+                terms[p] = terms[heads]
+                terms[heads] = Term(place_of[term.variable], term.value)
+                heads += 1
+        for p in range(heads if first <= i < last else 0):
+            out, scaled = &blocks[part.index, terms[p].variable, 0], factors[i] * terms[p].value
+            out[terms[p].variable] += scaled * terms[p].value / 2
+            for q in range(p):
+                out[terms[q].variable] += scaled * terms[q].value
+        for p in range(heads, filled):
+            if <int32_t>terms[p].variable % <int32_t>part.count == part.index:
+                out, scaled = &strip[terms[p].variable, 0], factors[i] * terms[p].value
+                for q in range(heads):
                     out[terms[q].variable] += scaled * terms[q].value
 
 

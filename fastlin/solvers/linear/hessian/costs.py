@@ -84,7 +84,8 @@ def lagrangian_step_passes(problem: Problem) -> float:
 def lagrangian_cost(problem: Problem) -> float:
     """Of a whole fit. Rows enter the margin a few at a time, so steps grow with the variables."""
     (k, size), one_pass = problem.theta_shape, pass_cost(problem.data.shape, 1)
-    return k * (tuning.LAGRANGIAN_STEPS + size / 5) * lagrangian_step_passes(problem) * one_pass
+    steps = tuning.LAGRANGIAN_STEPS + size / (30 if problem.loss.smooth else 5)
+    return k * steps * lagrangian_step_passes(problem) * one_pass
 
 
 def memory_allowance(problem: Problem) -> float:
@@ -137,14 +138,18 @@ def strip_option(problem: Problem, shape: Shape, share: float) -> Option:
     k, size, one_pass = problem.data.outputs, shape.columns + 1, pass_cost(shape, 1)
     # A sparse column may rest on any one row.
     rows = shape.rows if shape.sparse else min(shape.rows, 4000)
-    head = share * one_pass / size
+    head = share * one_pass / (size * (tuning.STRIP_ENTRY if shape.sparse else 1))
     if not shape.sparse:
         head = min(head, 10 * share * one_pass / (4 * tuning.MULTIPLY_ADD * rows * size))
     elif shape.filled > 100 * share:
         head = min(head, 100 * share)
     room = memory_allowance(problem) / 2
     head = int(min(max(head, 40 * share), size, room / (8 * size), (room / (16 * k)) ** 0.5)) or 1
-    per_entry = min(head / 2, shape.filled) if shape.sparse else 4 * head * tuning.MULTIPLY_ADD
+    per_entry = (
+        min(head / 2, tuning.SCATTER * shape.filled)
+        if shape.sparse
+        else 4 * head * tuning.MULTIPLY_ADD
+    )
     fixed = head * size + k * cholesky_cost(head) + shape.rows * k + 2 * tuning.CALL_COST
     all_outputs = pass_cost(problem.data.shape, k)
     row_passes = shape.filled * (3 + per_entry) / all_outputs

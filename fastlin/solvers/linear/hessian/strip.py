@@ -12,7 +12,8 @@ method", 2012, for a partial Cholesky factor of this kind.
 
 import numpy as np
 
-from fastlin.data.design import Design
+from fastlin._native import loops
+from fastlin.data.design import Centring, Design
 from fastlin.data.matrices import Array
 from fastlin.solvers.linear.hessian.factors import Factors
 
@@ -40,7 +41,8 @@ class StripInverse:
             stiffness[-1] = np.inf
         width = min(width, len(squares))
         self.head = np.sort(np.argpartition(stiffness, -width)[-width:])
-        self.strip = design.gram_strip(rows, factors, self.head)
+        strip = design.gram_strip(rows, factors, self.head)
+        self.strip = Design(loops.Matrix(strip), Centring.none(width), False, design.threads)
         self.tail_inverse = 1 / (self.scales * squares + ridge + 1e-100)
         self.in_head = np.ones((len(totals), width), bool)
         if active is not None:
@@ -48,13 +50,13 @@ class StripInverse:
             self.in_head = active[:, self.head]
         self.tail_inverse[:, self.head] = 0
         kept = self.in_head[:, :, None] & self.in_head[:, None, :]
-        block = self.strip.take(self.head, axis=1)
+        block = strip[self.head]
         self.factors = Factors(lambda _: self.scales[:, None] * block * kept, ridge[self.head])
 
     def __call__(self, lines: Array) -> Array:
         head = lines[:, self.head]
-        coupling = (self.scales * self.factors(head * self.in_head)) @ self.strip
+        coupling = self.strip.times(self.scales * self.factors(head * self.in_head))
         solved = self.tail_inverse * (lines - coupling)
-        head = head - self.scales * (solved @ self.strip.T)
+        head = head - self.scales * self.strip.transposed_times(np.ascontiguousarray(solved))
         solved[:, self.head] = self.factors(head * self.in_head)
         return solved

@@ -49,7 +49,7 @@ class GramModel:
         tame = problem.survey.tails < 1e3 and problem.variances.max() < 1e20
         # With about as many variables as rows the Hessian is singular, which float32 would hide.
         self.single = tame and tuning.SINGLE_VARIABLES < len(places) < problem.data.shape.rows / 4
-        self.age = np.inf  # steps since the last refresh
+        self.age = np.inf  # passes' worth of steps since the last refresh
 
     @property
     def proof_rows(self) -> float:
@@ -72,6 +72,7 @@ class GramModel:
     def minimise(self, point: Point, monitor: Monitor) -> Array:
         if self.age >= self.option.passes:
             self._refresh(point)
+        problem = self.objective.problem
         hessian, l1, bounds = self.hessian, self.penalty.l1, self.penalty.bounds
         start, slopes = (
             point.theta[:, self.chosen].ravel(),
@@ -79,9 +80,14 @@ class GramModel:
         )
         x = start.copy()
         for _ in range(tuning.ACTIVE_SET_RUNS):
-            exact = loops.solve_lasso(hessian, slopes, x, l1, bounds, tuning.ACTIVE_SET_WORK)
+            exact = loops.solve_lasso(
+                hessian, slopes, x, l1, bounds, tuning.ACTIVE_SET_WORK, problem.data.threads
+            )
             if exact or self.sampling.damped or monitor.out_of_time():
                 break
+        cost = tuning.ACTIVE_SET_FACTORS * costs.cholesky_cost(np.count_nonzero(x))
+        passes = cost / costs.pass_cost(problem.data.shape, problem.data.outputs)
+        self.objective.spent, self.step_passes = self.objective.spent + passes, 1 + passes
         step = x - start
         if self.single and np.diagonal(hessian) @ step**2 > 1e5 * (step @ hessian @ step):
             self.single, self.age = False, np.inf  # this flat a direction is lost in float32
@@ -92,7 +98,7 @@ class GramModel:
     def learn(self, moved: Array, step: float, change: Array, relative_gain: float) -> None:
         """`change` is that of the gradient."""
         self.sampling.adapt(step, relative_gain)
-        self.age = self.age + 1 if step else np.inf
+        self.age = self.age + self.step_passes if step else np.inf
         if self.age >= self.option.passes:
             return
         moved, change = moved[:, self.chosen].ravel(), change[:, self.chosen].ravel()

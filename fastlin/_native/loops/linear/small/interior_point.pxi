@@ -35,7 +35,7 @@ cdef class SmallHinge(SmallNewton):
         cdef double goal = min(self.tol, 1e-9) if snaps else 0.5 * self.tol
         cdef double mu, value, gap, length, shrinkage
         cdef int steps = 0
-        if self.loss != HINGE:
+        if self.loss != HINGE and self.patience:
             steps = SmallNewton.solve(self, most_steps // 2, values)
             if steps >= 0 or self.halted:
                 return steps
