@@ -29,8 +29,8 @@ def is_small(problem: Problem) -> bool:
         in_cache = entries <= tuning.SMALL_ENTRIES
         return in_cache and exact_cost(problem) < costs.lagrangian_cost(problem)
     cost = costs.exact_step_cost(problem)
-    if problem.penalty.has_kinks:  # the adaptive solver's steps are dearer
-        cost /= 2
+    if problem.penalty.has_kinks:
+        cost /= tuning.KINKED_FACTOR
     elif problem.loss.splits:  # the adaptive solver shares each pass among the outputs
         cost *= problem.data.outputs
     return cost <= tuning.SMALL_STEP_COST.get(problem.loss.name, 0) and _applies(problem)

@@ -22,7 +22,10 @@ SETTLING_GAP = 1e-5  # times tol: no estimate is pushed below this for the sake 
 # Small problems.
 
 # The dearest exact step, by loss, that still beats the adaptive solvers with their sampled rows.
-SMALL_STEP_COST = {"logistic": 1.5e6, "softmax": 2.5e6, "squared_hinge": 1e6}
+SMALL_STEP_COST = {"logistic": 3e6, "softmax": 6e6, "squared_hinge": 3e6}
+KINKED_FACTOR = (
+    3.5  # on those: with an L1 penalty, the adaptive steps are more and dearer
+)
 SMALL_ENTRIES = 5e5  # of the hinge's copy of X, which it reads six times in a step
 NEWTON_STEPS = 8  # with the exact Hessian, on a usual problem
 LAGRANGIAN_STEPS = 20  # with few variables
@@ -31,7 +34,7 @@ RATION = 0.5  # of what a direct method would cost: the adaptive ones may try fo
 LEAST_RATION = 10  # passes; none of them could do with fewer
 SMALL_THREAD_COST = 3e4  # of a step for all outputs, from which they are shared among threads
 SMALL_CALL_COST = 1e7  # of a step for the outputs in one call, between checks for Ctrl-C
-SHARED_STEP_COST = 2e6  # from which the threads share each step of a problem that is alone
+SHARED_STEP_COST = 2e5  # from which the threads share each step of a problem that is alone
 
 # Correcting a dual point.
 

@@ -85,7 +85,7 @@ class GramModel:
             )
             if exact or self.sampling.damped or monitor.out_of_time():
                 break
-        cost = tuning.ACTIVE_SET_FACTORS * costs.cholesky_cost(np.count_nonzero(x))
+        cost = tuning.ACTIVE_SET_FACTORS * costs.cholesky_cost(int(np.count_nonzero(x)))
         passes = cost / costs.pass_cost(problem.data.shape, problem.data.outputs)
         self.objective.spent, self.step_passes = self.objective.spent + passes, 1 + passes
         step = x - start
