@@ -12,11 +12,13 @@ import fastlin
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's process interfaces")
 
+ENVIRONMENT = dict(os.environ)  # before a Dask cluster has set OMP_NUM_THREADS there
+
 
 def python(code, folder=Path(fastlin.__file__).parents[1], check=True, flags=(), **environment):
     result = subprocess.run(
         [sys.executable, *flags, "-c", dedent(code)], capture_output=True, text=True, timeout=600,
-        cwd=folder, env=os.environ | environment,
+        cwd=folder, env=ENVIRONMENT | environment,
     )  # fmt: skip
     assert not check or result.returncode == 0, result.stderr
     return result.stdout + result.stderr

@@ -183,4 +183,4 @@ def run_call(case: Call, processes: Processes, rules: Rules) -> Row:
             continue
         error = float(np.linalg.norm(timed.result - expected) / np.linalg.norm(expected))
         entry.trials.append(Trial(None, timed.seconds, timed.repeats, timed.memory_mb, error=error))
-    return Row(case.name, entries[-1], entries[:-1], target=case.target, defaults=entries[-1])
+    return Row(case.name, entries[-1], entries[:-1], target=case.target)

@@ -64,7 +64,7 @@ FIT_COLUMNS = [
     NAME,
     *RACE,
     Column("Target", -12, _verdict),
-    Column("Defaults", 8, lambda row: times(row.ratio_of(row.defaults))),
+    Column("Defaults", 8, lambda row: times(row.ratio_of(row.defaults or row.fastlin))),
     Column("AVX2", 6, lambda row: times(row.ratio_of(row.avx2))),
     *MEMORY,
 ]

@@ -47,7 +47,7 @@ DATA_HELP = "a table (.csv, .tsv, .parquet) or an svmlight/LIBSVM file; may end 
 DELIMITER_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
-class Parser(ArgumentParser):
+class CommandParser(ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(formatter_class=RawDescriptionHelpFormatter, **options)
 
@@ -66,8 +66,8 @@ def attach_negative_values(words: Iterable[str]) -> list[str]:
     return joined
 
 
-def build_parser() -> Parser:
-    parser = Parser(prog="fastlin", description=OVERVIEW)
+def build_parser() -> CommandParser:
+    parser = CommandParser(prog="fastlin", description=OVERVIEW)
     parser.add_argument("--version", action="version", version=f"fastlin {fastlin.__version__}")
     commands = parser.add_subparsers(dest="command", required=True, title="commands")
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlin.cli.dataset import Dataset
+from fastlin.cli.dataset import FileData
 from fastlin.cli.labels import class_names
 from fastlin.data.matrices import is_sparse
 from fastlin.extras import import_extra
@@ -35,7 +35,7 @@ def describe_largest(model: AnyModel) -> Iterator[str]:
         yield f"{coef[line, feature]:<+11.4g}{printable(_name(model, feature))}{towards}"
 
 
-def tabulate(X: Any, y: Any, data: Dataset, settings: Any, model: Any) -> tuple[str, list[str]]:
+def tabulate(X: Any, y: Any, data: FileData, settings: Any, model: Any) -> tuple[str, list[str]]:
     """The table for --summary, and warnings about it. X is scaled."""
     import_extra("pandas", "tables")
     from fastlin.training.inference import coef_table

@@ -53,7 +53,7 @@ Labels = Words | LabelSets | NDArray  # classes, sets of labels, or numbers with
 
 
 @dataclass(frozen=True)
-class Dataset:
+class FileData:
     features: Features | PlainFeatures
     labels: Labels | None
     notes: list[str] = field(default_factory=list)

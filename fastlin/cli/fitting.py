@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from fastlin.cli.candidates import Settings
-from fastlin.cli.dataset import Dataset
+from fastlin.cli.dataset import FileData
 from fastlin.cli.targets import Target
 from fastlin.training.fit import Fit
 from fastlin.training.kernel_settings import KernelSettings
 from fastlin.training.linear_settings import RegressionSettings
 
 
-def fit(X: Any, target: Target, data: Dataset, settings: Settings) -> Fit[Any]:
+def fit(X: Any, target: Target, data: FileData, settings: Settings) -> Fit[Any]:
     """Each family is imported only here, so that the others start sooner."""
     if isinstance(settings, KernelSettings):
         from fastlin.training.kernel import train_kernel

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.cli.dataset import Dataset
+from fastlin.cli.dataset import FileData
 from fastlin.cli.labels import class_names
 from fastlin.models.loading import AnyModel
 
@@ -21,7 +21,7 @@ class Predictions:
     """
 
     def __init__(
-        self, model: AnyModel, data: Dataset, X: Any = None, threshold: float | None = None
+        self, model: AnyModel, data: FileData, X: Any = None, threshold: float | None = None
     ) -> None:
         self.model, self.data = model, data
         self._X = data.features.matrix(model.columns and model.columns.scaling) if X is None else X

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from fastlin.cli.dataset import Dataset, Labels, LabelSets, PlainFeatures
+from fastlin.cli.dataset import FileData, Labels, LabelSets, PlainFeatures
 from fastlin.cli.tables import table_for_model, training_table
 from fastlin.models.base import Task
 from fastlin.models.loading import AnyModel
@@ -21,7 +21,7 @@ READINGS: dict[Task, Reading] = {
 }
 
 
-def read_for_training(path: str, task: Task, options: Namespace) -> Dataset:
+def read_for_training(path: str, task: Task, options: Namespace) -> FileData:
     """The labels of a classifier's svmlight file may turn out to be sets."""
     _refuse_foreign(path)
     names = options.label, options.weights, options.offset, options.min_frequency
@@ -33,12 +33,12 @@ def read_for_training(path: str, task: Task, options: Namespace) -> Dataset:
     reading = "classes or sets" if task == "classification" else READINGS[task]
     file = _read_svmlight(path, options.jobs, reading, "If it is a table, give --label COLUMN")
     X = file.matrix(file.index_base, file.width(file.index_base))
-    return Dataset(PlainFeatures(X), _svmlight_labels(file, reading), index_base=file.index_base)
+    return FileData(PlainFeatures(X), _svmlight_labels(file, reading), index_base=file.index_base)
 
 
 def read_for_model(
     path: str, model: AnyModel, options: Namespace, index_base: int | None = None
-) -> Dataset:
+) -> FileData:
     _refuse_foreign(path)
     from_table = model.columns is not None and model.columns.table is not None
     if not from_table and not _is_table(path, options):
@@ -93,7 +93,7 @@ def _svmlight_labels(file: SvmlightFile, reading: Reading) -> Labels | None:
 
 def _svmlight_for_model(
     path: str, model: AnyModel, n_jobs: int | None, index_base: int | None
-) -> Dataset:
+) -> FileData:
     reading = READINGS[model.task]
     file = _read_svmlight(path, n_jobs, reading, "If it is a table, give --header or --no-header")
     notes, warnings = [], []
@@ -109,4 +109,4 @@ def _svmlight_for_model(
     X = file.matrix(index_base, model.n_features)
     if n_ignored := len(file.values) - X.nnz:
         notes.append(f"{counted(n_ignored, 'value')} ignored, at indices that the model lacks")
-    return Dataset(PlainFeatures(X), _svmlight_labels(file, reading), notes, warnings)
+    return FileData(PlainFeatures(X), _svmlight_labels(file, reading), notes, warnings)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlin.cli.candidates import Candidates, Settings
-from fastlin.cli.dataset import Dataset
+from fastlin.cli.dataset import FileData
 from fastlin.cli.targets import Target
 from fastlin.models.base import Task
 from fastlin.tables.scaling import Method
@@ -50,7 +50,11 @@ def scoring_of(options: Namespace, candidates: Candidates, task: Task) -> str:
 
 
 def select(
-    data: Dataset, target: Target, method: Method | None, candidates: Candidates, options: Namespace
+    data: FileData,
+    target: Target,
+    method: Method | None,
+    candidates: Candidates,
+    options: Namespace,
 ) -> Settings:
     """The settings that do best on held-out rows; of equals, the first. Prints all the scores."""
     scoring = scoring_of(options, candidates, target.task)
@@ -87,7 +91,7 @@ def _splits(target: Target, n_folds: int, seed: int) -> list[Split]:
 
 
 def _folds(
-    data: Dataset, target: Target, method: Method | None, splits: list[Split]
+    data: FileData, target: Target, method: Method | None, splits: list[Split]
 ) -> Iterator[search.Dataset]:
     """Held-out rows have no say in the means and the scaling that they are scored with."""
     rest = data.weights, data.offset, target.task == "multilabel"

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastlin._native.threads import thread_count
-from fastlin.cli.dataset import Dataset, Kept
+from fastlin.cli.dataset import FileData, Kept
 from fastlin.cli.headers import header_in_doubt, header_is_data, holds_no_words, open_with
 from fastlin.cli.labels import class_names
 from fastlin.models.base import Task
@@ -23,7 +23,7 @@ from fastlin.tables.survey import Roles, learn_layout
 from fastlin.tables.wording import counted, listed
 
 
-def training_table(path: str, task: Task, options: Namespace) -> Dataset:
+def training_table(path: str, task: Task, options: Namespace) -> FileData:
     file = open_with(path, options, header=True, decimal=".")
     names = ColumnNames(file.heading)
     if options.label is None and task != "novelty detection":
@@ -61,7 +61,7 @@ def training_table(path: str, task: Task, options: Namespace) -> Dataset:
     notes += features.notes(unknown="with a rare value")
     if n_skipped := int((~table.is_blank(np.flatnonzero(~rows))).sum()):
         notes.append(f"{counted(n_skipped, 'row')} skipped for lack of a label")
-    return Dataset(
+    return FileData(
         features,
         labels,
         notes,
@@ -75,7 +75,7 @@ def training_table(path: str, task: Task, options: Namespace) -> Dataset:
     )
 
 
-def table_for_model(path: str, model: AnyModel, options: Namespace) -> Dataset:
+def table_for_model(path: str, model: AnyModel, options: Namespace) -> FileData:
     layout = (model.columns and model.columns.table) or _plain_layout(model)
     from_file = model.columns is not None and model.columns.from_file
     file = open_with(path, options, layout.header or not from_file, layout.decimal)
@@ -103,7 +103,7 @@ def table_for_model(path: str, model: AnyModel, options: Namespace) -> Dataset:
     notes = features.notes()
     if n_blank := int(table.is_blank(np.arange(table.n_rows)).sum()):
         notes.append(f"{counted(n_blank, 'row')} without any value, predicted all the same")
-    return Dataset(
+    return FileData(
         features,
         None if label is None else _labels_to_score(table, names, label, model),
         notes,

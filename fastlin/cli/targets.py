@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastlin.cli.dataset import Dataset, LabelSets
+from fastlin.cli.dataset import FileData, LabelSets
 from fastlin.cli.labels import class_values
 from fastlin.models.base import Task
 from fastlin.tables.cells import is_number, to_number
@@ -43,7 +43,7 @@ class Target:
         return weights
 
 
-def target_of(data: Dataset, task: Task, path: str) -> Target:
+def target_of(data: FileData, task: Task, path: str) -> Target:
     labels = data.labels
     if task == "novelty detection":
         return Target(task, None)
@@ -62,7 +62,7 @@ def target_of(data: Dataset, task: Task, path: str) -> Target:
     return Target(task, values[labels.codes], values[order], [labels.distinct[i] for i in order])
 
 
-def _refuse_measurements(labels: Words, data: Dataset, path: str) -> None:
+def _refuse_measurements(labels: Words, data: FileData, path: str) -> None:
     numbers = [word.replace(",", ".") for word in labels.distinct if is_number(word)]
     n_fractional = sum(not to_number(word, ".").is_integer() for word in numbers)
     n_rows, n_labels = len(labels.codes), len(labels.distinct)

@@ -12,7 +12,7 @@ import numpy as np
 from fastlin.cli import summary
 from fastlin.cli.candidates import RECIPES, Candidates, Settings, candidates_of
 from fastlin.cli.coefficients import tabulate
-from fastlin.cli.dataset import Dataset
+from fastlin.cli.dataset import FileData
 from fastlin.cli.fitting import fit
 from fastlin.cli.output import check_output
 from fastlin.cli.predictions import Predictions
@@ -91,7 +91,7 @@ def _check_before_reading(options: Namespace, candidates: Candidates) -> None:
 
 
 def _check_after_reading(
-    options: Namespace, candidates: Candidates, data: Dataset, target: Target
+    options: Namespace, candidates: Candidates, data: FileData, target: Target
 ) -> None:
     path = options.data
     if data.features.shape[1] == 0:
@@ -104,7 +104,7 @@ def _check_after_reading(
         raise ValueError(f"--offset needs two classes, but {path} has {len(target.classes):,}")
 
 
-def _describe_data(data: Dataset, method: Method | None) -> Iterator[tuple[str, str]]:
+def _describe_data(data: FileData, method: Method | None) -> Iterator[tuple[str, str]]:
     n_rows, n_features = data.features.shape
     yield "Data", f"{counted(n_rows, 'row')}, {counted(n_features, 'feature')}"
     if data.layout and (categories := data.layout.categories):
@@ -129,7 +129,7 @@ def _describe_fit(result: Fit[Any], seconds: float) -> str:
     return f"{state} after {steps} in {seconds:.2g} s; objective {result.objective:.7g}"
 
 
-def _warnings(data: Dataset, target: Target, result: Fit[Any]) -> Iterator[str]:
+def _warnings(data: FileData, target: Target, result: Fit[Any]) -> Iterator[str]:
     if pair := look_alikes(target.spellings):
         yield f"the labels {pair[0]!a} and {pair[1]!a} look alike, but are two classes"
     yield from data.warnings

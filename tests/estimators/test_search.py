@@ -369,11 +369,13 @@ def test_one_bar_covers_the_search(capsys):
 
 @pytest.mark.parametrize("estimator", [SVC(), SVC(probability=True), LinearSVR()])
 def test_ctrl_c_ends_the_search_and_its_fits(estimator, monkeypatch):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    signal.siginterrupt(signal.SIGINT, False)  # as polars has it: waits are taken up again
     search = GridSearchCV(estimator, CS, n_jobs=1).fit(X, Y)
     before, out_of_time, ended = search.cv_results_, Monitor.out_of_time, threading.Event()
 
     def run_until_abandoned(monitor):
-        time.sleep(0.2)  # Python can miss a signal that comes just as the caller begins to wait
+        time.sleep(0.1)  # until the caller waits
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         try:
             for _ in range(1000):

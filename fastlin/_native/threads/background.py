@@ -8,8 +8,9 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from contextvars import copy_context
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from fastlin._native.threads.cores import allowed_cores, move_to
@@ -37,7 +38,7 @@ def run_each(task: Callable[[Item], Result], items: Sequence[Item], workers: int
         for shift in shifts:
             _hand_out(shift)
         for _ in shifts:
-            if error := reports.get():
+            if error := _next_report(reports):
                 raise error
     except BaseException:
         pending.clear()
@@ -45,6 +46,13 @@ def run_each(task: Callable[[Item], Result], items: Sequence[Item], workers: int
         _abandoned.difference_update([shift for shift in shifts if not shift.running.locked()])
         raise
     return results
+
+
+def _next_report(reports: "SimpleQueue[BaseException | None]") -> BaseException | None:
+    """Wakes now and then: once polars has set its signal handler, Ctrl-C ends no wait."""
+    while True:
+        with suppress(Empty):
+            return reports.get(timeout=0.05)
 
 
 class _Shift:

@@ -17,7 +17,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from fastlin.data.matrices import Array, as_matrix
 from fastlin.estimators.search.candidates import Group, Member
 from fastlin.estimators.search.judge import Judge, Scene
-from fastlin.estimators.search.results import Record
+from fastlin.estimators.search.results import FoldResult
 from fastlin.models.base import feature_names_of
 from fastlin.training.folds import Split
 from fastlin.training.search import Dataset, Search
@@ -48,13 +48,13 @@ class Evaluation:
     scores_training_rows: bool
     data: Dataset | None  # None for a pipeline, where each fold has its own
 
-    def run_here(self, groups: list[Group], splits: Splits, search: Search) -> list[Record]:
+    def run_here(self, groups: list[Group], splits: Splits, search: Search) -> list[FoldResult]:
         jobs = [job for group in groups for job in _jobs(group, splits)]
         return [record for job in jobs for record in self._run(job, search)]
 
     def run_on_cluster(
         self, groups: list[Group], splits: Splits, search: Search, n_jobs: int | None
-    ) -> list[Record]:
+    ) -> list[FoldResult]:
         """Through joblib. A job is one fold, for a path of C or for all behind the same front."""
         jobs = [
             Job(part, {number: split})
@@ -74,7 +74,7 @@ class Evaluation:
             search.advance(len(found))
         return records
 
-    def _run(self, job: Job, search: Search) -> list[Record]:
+    def _run(self, job: Job, search: Search) -> list[FoldResult]:
         """What has no trial is then fitted plainly, so that it fails as it would anywhere."""
         records = self._run_shared(job, search)
         done = {(record.candidate, record.fold) for record in records}
@@ -85,7 +85,7 @@ class Evaluation:
                     search.advance(1)
         return records
 
-    def _run_shared(self, job: Job, search: Search) -> list[Record]:
+    def _run_shared(self, job: Job, search: Search) -> list[FoldResult]:
         group, numbers, started = job.group, list(job.splits), perf_counter()
         members = [member for member in group.members if member.settings is not None]
         if self.data is None:
@@ -101,7 +101,7 @@ class Evaluation:
 
         def record(trial: Trial | Failure) -> None:
             member, number = members[trial.candidate.number], numbers[trial.fold.number]
-            found = Record(member.number, number, lead_time + trial.seconds)
+            found = FoldResult(member.number, number, lead_time + trial.seconds)
             records.append(found)
             if isinstance(trial, Failure):
                 self._note_failure(found, trial.error)
@@ -138,8 +138,8 @@ class Evaluation:
         y, weights, offset = known if rows is None else [_take(values, rows) for values in known]
         return Dataset(X, y, [], weights, offset)
 
-    def _run_plainly(self, group: Group, member: Member, number: int, split: Split) -> Record:
-        found, started, train = Record(member.number, number, 0.0), perf_counter(), split[0]
+    def _run_plainly(self, group: Group, member: Member, number: int, split: Split) -> FoldResult:
+        found, started, train = FoldResult(member.number, number, 0.0), perf_counter(), split[0]
         estimator = clone(group.assemble(group.front, member.estimator))
         try:
             _, X, *y = self._scene(estimator, train, train)
@@ -151,14 +151,14 @@ class Evaluation:
             self._score(found, lambda: estimator, split, [None, None])
         return found
 
-    def _note_failure(self, record: Record, error: Exception) -> None:
+    def _note_failure(self, record: FoldResult, error: Exception) -> None:
         if self.judge.error_score == "raise":
             raise error
         record.error = "".join(format_exception(error))
 
     def _score(
         self,
-        record: Record,
+        record: FoldResult,
         fitted: Callable[[], Any],
         split: Split,
         trials: Sequence[Any],
@@ -207,7 +207,9 @@ def _paths(group: Group) -> list[Group]:
     return [Group(None, members) for members in parts + invalid]
 
 
-def _run_remotely(evaluation: Evaluation, X: Any, job: Job) -> tuple[list[Record], dict[str, None]]:
+def _run_remotely(
+    evaluation: Evaluation, X: Any, job: Job
+) -> tuple[list[FoldResult], dict[str, None]]:
     evaluation = replace(evaluation, X=X)
     if job.group.front is None:
         evaluation.data = evaluation.dataset(X)

@@ -16,7 +16,7 @@ from fastlin.data.matrices import is_dask
 from fastlin.estimators.search.candidates import CannotShare, Group, group_candidates, last_step
 from fastlin.estimators.search.evaluation import METADATA, Evaluation
 from fastlin.estimators.search.judge import Judge
-from fastlin.estimators.search.results import Record, metric_names, report_troubles, tabulate
+from fastlin.estimators.search.results import FoldResult, metric_names, report_troubles, tabulate
 from fastlin.training.search import Search
 
 WEIGHS_SCORES = not sklearn.__version__.startswith("1.6.")  # as its own search does since 1.7
@@ -131,7 +131,7 @@ class GridSearchCV(model_selection.GridSearchCV):
 
     def _evaluate(
         self, evaluation: Evaluation, groups: list[Group], splits: dict, fits: int
-    ) -> list[Record]:
+    ) -> list[FoldResult]:
         """By candidate, and then by fold."""
         own = getattr(last_step(self.estimator)[1], "n_jobs", None)
         with Search(own if self.n_jobs is None else self.n_jobs, self.verbose > 0, fits) as search:

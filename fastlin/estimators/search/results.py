@@ -12,7 +12,7 @@ from fastlin.data.matrices import Array
 
 
 @dataclass
-class Record:
+class FoldResult:
     """Of one candidate on one fold. A score is a number, or a dict of them."""
 
     candidate: int
@@ -25,7 +25,7 @@ class Record:
     shortfall: str | None = None  # the warning of one that did not converge
 
 
-def report_troubles(records: list[Record], error_score: Any) -> None:
+def report_troubles(records: list[FoldResult], error_score: Any) -> None:
     errors = Counter(record.error for record in records if record.error is not None)
     details = "\n".join(f"{count} failed with:\n{error}" for error, count in errors.items())
     advice = f"To debug them, set error_score='raise'.\n\n{details}"
@@ -39,13 +39,13 @@ def report_troubles(records: list[Record], error_score: Any) -> None:
         warnings.warn(message, ConvergenceWarning, 4)
 
 
-def metric_names(records: list[Record]) -> list[str] | None:
+def metric_names(records: list[FoldResult]) -> list[str] | None:
     """None if there is only the one score."""
     return next((list(record.test) for record in records if isinstance(record.test, dict)), None)
 
 
 def tabulate(
-    records: list[Record], grid: list[dict[str, Any]], error_score: Any, with_train: bool
+    records: list[FoldResult], grid: list[dict[str, Any]], error_score: Any, with_train: bool
 ) -> dict[str, Any]:
     """`records` run by candidate and then by fold."""
     results: dict[str, Any] = {}

@@ -18,7 +18,7 @@ PIECE_BYTES, LEAST_BYTES_PER_COLUMN = 2**21, 2**15
 
 
 @dataclass(frozen=True)
-class Block:
+class ParsedRows:
     """The cells of a piece, as columns × rows."""
 
     numbers: NDArray
@@ -57,14 +57,14 @@ class Parser:
             yield memoryview(text)[start:end]
             start = end
 
-    def _block(self, piece: memoryview, numeric: list[int], textual: list[int]) -> Block:
+    def _block(self, piece: memoryview, numeric: list[int], textual: list[int]) -> ParsedRows:
         frame = self._frame(piece, numeric, textual)
         kinds = [dtype.kind for dtype in frame.dtypes]
         sound = [position for position in numeric if kinds[position] in "iuf"]
         numbers = frame.iloc[:, sound].to_numpy(float).T[:, 1:]
         finite = np.compress(~np.isinf(numbers).any(axis=1), sound).tolist()
         words = frame.iloc[:, textual].to_numpy(object).T[:, 1:]
-        return Block(numbers, words, set(numeric) - set(finite))
+        return ParsedRows(numbers, words, set(numeric) - set(finite))
 
     def _frame(self, piece: memoryview, numeric: list[int], textual: list[int]) -> Any:
         """Starts with an extra row of zeros, as pandas cuts a first row that is too long."""

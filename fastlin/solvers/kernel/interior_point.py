@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from fastlin._native.machine import require_memory
+from fastlin.data.design import COPIED_ENTRIES
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array, is_sparse
 from fastlin.solvers.kernel.dual import DualProblem, Iterate
@@ -185,9 +186,11 @@ class InteriorPoint:
 
     def _normal_matrix(self, ease: Array) -> Array:
         """Bᵀ diag(ease) B, plus 1 on the diagonal for each weight."""
-        rank, system = self.rank, np.empty((len(self.theta), len(self.theta)))
-        system[:rank, :rank] = _gram(self.Z * np.sqrt(self.problem.by_row(ease))[:, None])
-        system[:rank, :rank] += np.eye(rank)
+        rank, system = self.rank, np.eye(len(self.theta))
+        roots, step = np.sqrt(self.problem.by_row(ease))[:, None], COPIED_ENTRIES // rank + rank
+        for first in range(0, len(roots), step):
+            some = slice(first, first + step)
+            system[:rank, :rank] += _gram(self.Z[some] * roots[some])
         for place, members in enumerate(self.members, rank):
             system[place] = system[:, place] = self._transposed(ease * members)
         return system
@@ -200,8 +203,10 @@ def _centred_rows(matrix: KernelMatrix, rows: Array) -> Any:
         from scipy.sparse import csr_array
 
         return csr_array(X[rows], dtype=float)
-    require_memory(16.0 * len(rows) * X.shape[1], "An SVM with the linear kernel")
-    return (X[rows].toarray() if is_sparse(X) else X[rows]) - matrix.centre
+    require_memory(12.0 * len(rows) * X.shape[1], "An SVM with the linear kernel")
+    copy = np.asarray(X[rows].toarray() if is_sparse(X) else X[rows], float)
+    copy -= matrix.centre
+    return copy
 
 
 def _gram(Z: Any) -> Array:

@@ -112,7 +112,7 @@ class DualDescent:
         state.slack, self.rows = state.violation, self.rows[state.pressures[self.rows] >= 0]
         self._revisit_hard_rows()
         if self.problem.free_intercept:
-            state.bias[:] += self.rho * state.duals.sum(axis=0)
+            state.bias[:] += self.rho * state.duals.sum(axis=0, dtype=float)
         self.epochs += 0.02
         return gain
 
@@ -147,7 +147,7 @@ class DualDescent:
         theta = np.empty(problem.theta_shape, order="F")
         theta.T[:n], theta.T[n:] = self.state.weights, self.state.bias
         self.scores = self.design.times(theta)
-        self.slopes = np.multiply(self.state.duals.T, -self.l2, order="C")
+        self.slopes = np.multiply(self.state.duals.T, -self.l2, order="C", dtype=float)
         if problem.free_intercept:
             movable = MovableSlopes(problem.loss, self.data, self.slopes)
             movable.balance(self.slopes.sum(axis=1))

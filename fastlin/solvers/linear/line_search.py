@@ -16,7 +16,7 @@ MOST_TRIALS = 30
 NOISE = {True: 1e-6, False: 1e-13}  # the relative error of a value from float32, and from float64
 
 
-class Trial(NamedTuple):
+class Probe(NamedTuple):
     step: float
     rise: float
     slope: float
@@ -41,7 +41,7 @@ def search(
     """
     noise = NOISE[start.single or objective.single] * start.value
     penalty = objective.problem.penalty
-    short, long = Trial(0.0, 0.0, -decrement), None
+    short, long = Probe(0.0, 0.0, -decrement), None
     # No objective is negative, whatever the model foresees.
     step = min(longest, 1.0 if decrement <= 4 * start.value else 2 * start.value / decrement)
     for trials in range(MOST_TRIALS if decrement > 0 else 0):
@@ -54,18 +54,18 @@ def search(
         if not rise <= -1e-4 * step * decrement:
             if lost_in_noise and trials > 8:
                 break
-            long = Trial(step, rise, slope)
+            long = Probe(step, rise, slope)
         elif slope > -(0.25 if thorough else 0.9) * decrement or step == longest:
             return step, point
         elif trials > 12:
             return (0.0, start) if lost_in_noise else (step, point)
         else:
-            short = Trial(step, rise, slope)
+            short = Probe(step, rise, slope)
         step = min(5 * step, longest) if long is None else _between(short, long)
     return 0.0, start
 
 
-def _between(short: Trial, long: Trial) -> float:
+def _between(short: Probe, long: Probe) -> float:
     """The lowest point of the cubic through two trials, kept off the ends."""
     width = long.step - short.step
     first, last, rise = short.slope * width, long.slope * width, long.rise - short.rise

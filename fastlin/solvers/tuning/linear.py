@@ -23,9 +23,7 @@ SETTLING_GAP = 1e-5  # times tol: no estimate is pushed below this for the sake 
 
 # The dearest exact step, by loss, that still beats the adaptive solvers with their sampled rows.
 SMALL_STEP_COST = {"logistic": 3e6, "softmax": 6e6, "squared_hinge": 3e6}
-KINKED_FACTOR = (
-    3.5  # on those: with an L1 penalty, the adaptive steps are more and dearer
-)
+KINKED_FACTOR = 3.5  # on those: with an L1 penalty, the adaptive steps are more and dearer
 SMALL_ENTRIES = 5e5  # of the hinge's copy of X, which it reads six times in a step
 NEWTON_STEPS = 8  # with the exact Hessian, on a usual problem
 LAGRANGIAN_STEPS = 20  # with few variables

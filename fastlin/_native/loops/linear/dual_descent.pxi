@@ -9,13 +9,14 @@
 # Uses linear/losses.pxi: LOGISTIC, SOFTMAX_LOSS, SQUARED_HINGE.
 # Uses linear/row_losses.pxi: RowLosses.
 
-cdef inline vec[double] logistic_duals(
-    vec[double] offset, vec[double] slope, vec[double] guess
+cdef inline vec[floating] logistic_duals(
+    vec[floating] offset, vec[floating] slope, vec[floating] guess
 ) noexcept nogil:
     """σ(t), where t + offset + slope σ(t) = 0."""
-    cdef vec[double] zero = splat(<double>0), one = splat(<double>1), t, p = zero, bend, step
+    cdef vec[floating] zero = splat(<floating>0), one = splat(<floating>1), p = zero
+    cdef vec[floating] t, bend, step
     # Mirrored so that t ≤ 0, where the equation is convex and Newton's method safe.
-    cdef mask[double] mirrored = offset + offset + slope < zero
+    cdef mask[floating] mirrored = offset + offset + slope < zero
     cdef int _
     offset = select(mirrored, -offset - slope, offset)
     t = smaller(select(mirrored, -guess, guess), zero)
@@ -25,18 +26,18 @@ cdef inline vec[double] logistic_duals(
         bend = p * (one - p)
         step = smaller(-(t + offset + slope * p) / (one + slope * bend), -t)
         t = t + step
-        if not lanes_below(splat(1e-2), magnitude(step)):
+        if not lanes_below(splat(<floating>1e-2), magnitude(step)):
             p = p + step * bend
             break
     return select(mirrored, one - p, p)
 
 
-cdef inline vec[double] entropy_gap(
-    vec[double] squared_change, vec[double] alpha, vec[double] cost, vec[double] norm
+cdef inline vec[floating] entropy_gap(
+    vec[floating] squared_change, vec[floating] alpha, vec[floating] cost, vec[floating] norm
 ) noexcept nogil:
     """With h = cost × ℓ″, α changes by h / (1 + norm h) times the error of the score."""
-    cdef vec[double] h = larger(alpha - alpha * alpha / cost, splat(1e-100))
-    cdef vec[double] damping = splat(<double>1) + norm * h
+    cdef vec[floating] h = larger(alpha - alpha * alpha / cost, splat(<floating>1e-30))
+    cdef vec[floating] damping = splat(<floating>1) + norm * h
     return squared_change * damping * damping / (h + h)
 
 
@@ -92,14 +93,15 @@ cdef class DualCoordinates:
     cdef readonly object duals, weights, bias, pressures
     cdef public double slack, violation
     cdef double[:, ::1] dual
-    cdef float[:, ::1] W
+    cdef float[:, ::1] W, lane_dual
+    cdef bint has_lanes, rests  # whether the row in hand may be dropped
     cdef double[::1] b, pressure
     cdef Matrix X
     cdef RowLosses rows
     cdef const double[::1] costs, norms
     cdef const int64_t[::1] order
     cdef Size k, step
-    cdef double rho, relaxation
+    cdef double rho, relaxation, least_slack, row_pressure
     cdef uint64_t state
     cdef Scratch room
 
@@ -107,7 +109,12 @@ cdef class DualCoordinates:
         cdef Size k = rows.k
         self.X, self.rows, self.k, self.rho, self.state = X, rows, k, rho, seed
         self.costs, self.norms, self.slack = costs, norms, INFINITY
-        self.dual = self.duals = np.zeros((X.rows, k))
+        self.has_lanes = k > 1 and rows.loss != SOFTMAX_LOSS
+        if self.has_lanes:
+            self.lane_dual = np.zeros((X.rows, padded(k)), np.float32)
+            self.duals = self.lane_dual.base[:, :k]
+        else:
+            self.dual = self.duals = np.zeros((X.rows, k))
         self.pressure = self.pressures = np.zeros(X.rows)
         # A feature's weights must not straddle more cache lines than they need.
         self.step = padded(k) if k > 8 else 8 if k > 4 else 4 if k > 2 else k
@@ -118,6 +125,8 @@ cdef class DualCoordinates:
         self.b = self.bias = np.zeros(k)
         self.room = scratch(4, 8 * padded(k))
         memset(self.room.at(0), 0, 4 * self.room.step)
+        if self.has_lanes:
+            add_scaled(<float*>self.room.at(2), 1.0, rows.boosts.data(), k)
 
     def shuffle(self, int64_t[::1] order):
         if order.shape[0]:
@@ -131,17 +140,22 @@ cdef class DualCoordinates:
         cdef Size turn, later
         cdef double gain = 0
         self.order, self.relaxation = order, relaxation
+        self.least_slack = min(max(self.slack, 1e-30), 1e30)
         with nogil:
             for turn in range(order.shape[0]):
                 later = self.upcoming(turn + 4)
                 fetch_row(row_of(self.X, later))
-                prefetch(&self.dual[later, 0])
+                prefetch(<void*>&self.lane_dual[later, 0] if self.has_lanes
+                         else <void*>&self.dual[later, 0])
+                prefetch(&self.rows.targets[later])
                 prefetch(&self.costs[later])
                 prefetch(&self.norms[later])
+                self.row_pressure, self.rests = 0, self.rows.loss != SOFTMAX_LOSS
                 if self.rows.loss == SOFTMAX_LOSS:
                     gain += self.update_classes(turn)
                 else:
-                    gain += self.update_outputs(turn)
+                    gain += self.update_outputs(turn) if self.has_lanes else self.update_one(turn)
+                self.pressure[order[turn]] = -1 if self.rests else self.row_pressure
         return gain
 
     cdef inline Size upcoming(self, Size turn) noexcept nogil:
@@ -150,80 +164,56 @@ cdef class DualCoordinates:
     cdef inline double shift(self, Size c, Size i) noexcept nogil:
         return self.b[c] + (self.rows.offsets[c, i] if self.rows.has_offsets else 0)
 
-    cdef inline double update_outputs(self, Size turn) noexcept nogil:
-        """For a loss that splits, with an output in each lane."""
-        cdef Size c, i = self.order[turn]
+    cdef inline double update_one(self, Size turn) noexcept nogil:
+        cdef Size i = self.order[turn]
         cdef Row row = row_of(self.X, i), later = row_of(self.X, self.upcoming(turn + 2))
-        cdef float* line = <float*>self.room.at(0)
-        cdef double* scores = <double*>self.room.at(1)
-        cdef double* signs = <double*>self.room.at(2)
-        cdef double* changes = <double*>self.room.at(3)
-        cdef int32_t target = <int32_t>self.rows.targets[i]
-        if self.k > 1:
-            row_dots(row, &self.W[0, 0], self.step, self.step, line)
-        for c in range(self.k):
-            scores[c] = (line[c] if self.k > 1 else row_dot(row, &self.W[0, 0])) + self.shift(c, i)
-        if self.rows.labelled or self.k == 1:
-            for c in range(self.k):
-                signs[c] = 2 * ((target >> <int>c) & 1) - 1
-        else:
-            fill(signs, self.k, -1)
-            signs[target] = 1
-        cdef double gain = self.solve_outputs(i, scores, signs, changes)
-        add_scaled(&self.b[0], self.rho, changes, self.k)
-        if self.k > 1 and gain:
-            for c in range(self.k):
-                line[c] = <float>changes[c]
-            row_adds(row, line, &self.W[0, 0], self.step, self.step, later)
-        elif self.k == 1 and self.X.sparse:
-            sparse_add(row, changes[0], &self.W[0, 0], later)
-        elif gain:
-            row_add(row, changes[0], &self.W[0, 0])
-        return gain
+        cdef double change, score = row_dot(row, &self.W[0, 0]) + self.shift(0, i)
+        cdef vec[double] changes = splat(<double>0)
+        cdef vec[double] dual = splat(self.dual[i, 0]), sign = splat(2 * self.rows.targets[i] - 1)
+        cdef double gain = solve_lanes(self, i, splat(score), sign, splat(self.costs[i]), &dual,
+                                       &changes)
+        self.dual[i, 0], change = greatest(dual), greatest(changes)
+        self.b[0] += self.rho * change
+        if self.X.sparse:
+            sparse_add(row, change, &self.W[0, 0], later)
+        elif change:
+            row_add(row, change, &self.W[0, 0])
+        return gain / lanes(&gain)
 
-    cdef inline double solve_outputs(
-        self, Size i, const double* scores, const double* signs, double* changes
-    ) noexcept nogil:
-        """Sets the row's duals, and their `changes`. Unused lanes have no sign, and stay at 0."""
-        cdef vec[double] zero = splat(<double>0), one = splat(<double>1), half = splat(0.5)
-        cdef vec[double] norm = splat((self.norms[i] + self.rho) / self.relaxation)
-        cdef vec[double] gains = zero, pressures = zero, violations = zero
-        cdef vec[double] slack = splat(<double>INFINITY)
-        cdef vec[double] sign, cost, old, new, margin, shortfall, curvature, squares
-        cdef Size c = 0, used
-        while c < self.k:
-            used, sign = min(lanes(scores), self.k - c), load(signs + c)
-            cost = splat(self.costs[i]) * select(
-                sign > zero, load_first(&self.rows.boosts[c], used), one
-            )
-            old, margin = sign * load_first(&self.dual[i, c], used), sign * load(scores + c)
-            if self.rows.loss == LOGISTIC:
-                new = cost * logistic_duals(margin - norm * old, norm * cost, -margin)
-                new, curvature = sign * sign * new, norm + splat(4.0) / cost
-                squares, slack = (new - old) * (new - old), zero
-                pressures = pressures + entropy_gap(squares, half * (new + old), cost, norm)
-            else:
-                shortfall, curvature = sign * sign - margin, larger(norm, splat(1e-300))
-                if self.rows.loss == SQUARED_HINGE:
-                    shortfall, curvature = shortfall - half * old / cost, norm + half / cost
-                    cost = splat(<double>INFINITY)
-                new = smaller(larger(old + shortfall / curvature, zero), cost)
-                squares = (new - old) * (new - old)
-                pressures = pressures + curvature * curvature * squares
-                violations = larger(violations, select(new == old, zero, magnitude(shortfall)))
-                slack = smaller(slack, select(sign == zero, slack, select(
-                    old == zero, -shortfall, select(old == cost, shortfall, zero)
-                )))
-            store_first(&self.dual[i, c], sign * new, used)
-            store(changes + c, sign * (new - old))
-            gains = gains + curvature * squares
-            c += used
-        self.pressure[i] = lane_sum(pressures)
-        if self.rows.loss != LOGISTIC:
-            self.violation = max(self.violation, greatest(violations))
-            if not lanes_below(slack, splat(self.slack + 1e-300)):
-                self.pressure[i] = -1
-        return lane_sum(gains) / 2
+    cdef inline double update_outputs(self, Size turn) noexcept nogil:
+        """For a loss that splits, with an output in each lane. Spare lanes have no sign."""
+        cdef Size c, i = self.order[turn], width = lanes(<float*>NULL)
+        cdef Row row = row_of(self.X, i)
+        cdef float* line = <float*>self.room.at(0)
+        cdef float* signs = <float*>self.room.at(1)
+        cdef const float* boosts = <float*>self.room.at(2)
+        cdef int32_t lane, k = self.k, target = <int32_t>self.rows.targets[i]
+        cdef vec[float] sign, cost, dual, changes = splat(<float>0)
+        cdef double gain = 0
+        row_dots(row, &self.W[0, 0], self.step, self.step, line)
+        add_scaled(line, 1.0, &self.b[0], k)
+        for c in range(k if self.rows.has_offsets else 0):
+            line[c] += self.rows.offsets[c, i]
+        if self.rows.labelled:
+            for lane in range(PAD):
+                signs[lane] = (2 * ((target >> lane) & 1) - 1) * (lane < k)
+        else:
+            for lane in range(k):
+                signs[lane] = 2 * (lane == target) - 1
+        c = 0
+        while c < k:
+            sign, dual = load(signs + c), load(&self.lane_dual[i, c])
+            cost = splat(<float>(self.costs[i] * (1 - 3e-7)))  # never above the true bound
+            cost = select(sign > splat(<float>0), cost * load(boosts + c), cost)
+            gain += solve_lanes(self, i, load(line + c), sign, cost, &dual, &changes)
+            store(&self.lane_dual[i, c], dual)
+            store(line + c, changes)
+            c += width
+        if gain:
+            add_scaled(&self.b[0], self.rho, line, k)
+            row_adds(row, line, &self.W[0, 0], self.step, self.step,
+                     row_of(self.X, self.upcoming(turn + 1)))
+        return gain
 
     cdef double update_classes(self, Size turn) noexcept nogil:
         cdef Size i = self.order[turn]
@@ -250,9 +240,39 @@ cdef class DualCoordinates:
             self.b[c] += self.rho * change
             line[c] = <float>change
             squares += change * change
-        self.pressure[i] = greatest(entropy_gap(
+        self.row_pressure = greatest(entropy_gap(
             splat(squares), splat((self.dual[i, label] + old) / 2), splat(cost), splat(curvature)
         ))
         row_adds(row, line, &self.W[0, 0], self.step, self.step,
                  row_of(self.X, self.upcoming(turn + 1)))
         return (curvature + 2 / cost) * squares / 2
+
+
+cdef inline double solve_lanes(
+    DualCoordinates state, Size i, vec[floating] score, vec[floating] sign, vec[floating] cost,
+    vec[floating]* dual, vec[floating]* change,
+) noexcept nogil:
+    """Sets row i's duals for one vector of outputs, and adds to its pressure. Returns the gain."""
+    cdef vec[floating] zero = splat(<floating>0), half = splat(<floating>0.5)
+    cdef vec[floating] norm = splat(<floating>((state.norms[i] + state.rho) / state.relaxation))
+    cdef vec[floating] old = sign * dual[0], margin = sign * score
+    cdef vec[floating] new, shortfall, curvature, squares, slack
+    if state.rows.loss == LOGISTIC:
+        new = sign * sign * cost * logistic_duals(margin - norm * old, norm * cost, -margin)
+        squares, curvature = (new - old) * (new - old), norm + splat(<floating>4) / cost
+        state.row_pressure += lane_sum(entropy_gap(squares, half * (new + old), cost, norm))
+        state.rests = False
+    else:
+        shortfall, curvature = sign * sign - margin, larger(norm, splat(<floating>1e-30))
+        if state.rows.loss == SQUARED_HINGE:
+            shortfall, curvature = shortfall - half * old / cost, norm + half / cost
+            cost = splat(<floating>INFINITY)
+        new = smaller(larger(old + shortfall / curvature, zero), cost)
+        squares = (new - old) * (new - old)
+        state.row_pressure += lane_sum(curvature * curvature * squares)
+        state.violation = max(state.violation,
+                              <double>greatest(select(new == old, zero, magnitude(shortfall))))
+        slack = select(old == zero, -shortfall, select(old == cost, shortfall, zero))
+        state.rests &= not lanes_below(slack, magnitude(sign) * splat(<floating>state.least_slack))
+    dual[0], change[0] = sign * new, sign * (new - old)
+    return lane_sum(curvature * squares) / 2

@@ -25,7 +25,7 @@ from fastlin.solvers.monitor import InseparableError, Monitor
 from fastlin.solvers.tuning import linear as tuning
 
 
-class Progress(NamedTuple):
+class Estimate(NamedTuple):
     """From the running sums, so only a guide."""
 
     value: float
@@ -40,7 +40,7 @@ class Lagrangian:
         self.problem: Problem[Examples] = objective.problem
         self.objective, self.monitor = objective, monitor
         self.inner = SmoothedHinge(self.problem, start.theta if start else self._rough_solution())
-        self.progress, self.last = self._progress(), Progress(0.0, 0.0, 0.0)
+        self.progress, self.last = self._progress(), Estimate(0.0, 0.0, 0.0)
         self.steps: int | None = None  # of the last minimisation
         self.stalls = 0
 
@@ -111,18 +111,18 @@ class Lagrangian:
             if decrement <= 1e-22 * value or (smoothing_matters and decrement < 0.3 * smoothing):
                 return
 
-    def _progress(self) -> Progress:
+    def _progress(self) -> Estimate:
         inner, gradient = self.inner, self.inner.gradient
         penalised, penalty = inner.l2 > 0, float(inner.l2 @ inner.theta**2) / 2
         excess = self._enlargement(inner.rows.margins, np.inf if inner.hard else inner.loss)[1]
         if excess == np.inf:
-            return Progress(penalty, 1.0, abs(inner.loss - inner.bound))
+            return Estimate(penalty, 1.0, abs(inner.loss - inner.bound))
         # What the gradient costs the proof: little more than the decrement, once it is corrected.
         unsolved = (gradient[penalised] ** 2 / inner.l2[penalised]).sum() / 2
         unsolved += np.abs(gradient[~penalised]) @ (1 + np.abs(inner.theta[~penalised]))
         gap = excess - inner.bound + min(unsolved, tuning.CORRECTED_DECREMENT * inner.decrement)
         relative = min(max(float(gap) / (penalty + excess or 1), 0), 0.99)
-        return Progress(penalty + excess, relative, abs(excess - inner.bound))
+        return Estimate(penalty + excess, relative, abs(excess - inner.bound))
 
     def _enlargement(self, margins: Array, loss: float) -> tuple[float, float]:
         """A factor for θ, and by how much the objective there exceeds the penalty of θ itself.
