@@ -130,6 +130,7 @@ class Driver:
             make = self._waiting.pop(0)
             if solver := make(self.objective, start, self.monitor):
                 self._ration = make.passes if isinstance(make, Rationed) else np.inf
+                self._leeway = 1.0
                 self._last_iteration = self.monitor.iterations + solver.most_iterations
                 return solver
         return None
@@ -197,8 +198,9 @@ class Driver:
         self._best, self.value, self._finest = primal, value, finest_gap(self.problem, primal)
 
     def _is_too_dear(self, solver: Solver, tol: float) -> bool:
-        nearly_there = solver.estimate <= 1e3 * tol
-        return self.objective.spent > self._ration * (2 if nearly_there else 1)
+        if solver.estimate <= tuning.NEARLY_THERE * tol:
+            self._leeway = tuning.LEEWAY
+        return self.objective.spent > self._ration * self._leeway
 
     def _is_done(self, tol: float) -> bool:
         return self.gap <= max(tol, 4 * self._finest)

@@ -29,6 +29,7 @@ NEWTON_STEPS = 8  # with the exact Hessian, on a usual problem
 LAGRANGIAN_STEPS = 20  # with few variables
 ROW_SPACE_PASSES = 30  # over the rows' factor, to solve the problem that it stands for
 RATION = 0.5  # of what a direct method would cost: the adaptive ones may try for so long
+NEARLY_THERE, LEEWAY = 2e3, 4.0  # one that has been within so many tol gets so many rations
 LEAST_RATION = 10  # passes; none of them could do with fewer
 SMALL_THREAD_COST = 3e4  # of a step for all outputs, from which they are shared among threads
 SMALL_CALL_COST = 1e7  # of a step for the outputs in one call, between checks for Ctrl-C
@@ -46,6 +47,7 @@ LOOSENESS = 0.4  # a proof on a share 1/r of the rows overstates the error about
 
 AFFORDABLE_PASSES = 12  # for the first estimate; a dearer one must wait until it has paid
 ROWS_PER_VARIABLE = 5, 16  # sampled, where rows are dear and where they are not
+COUPLED_ROWS_PER_VARIABLE = 40  # at most; a row then tells of just one pair of classes
 SAMPLE_SHARE = 0.15  # of a pass, that a sample is worth where rows are cheap
 SAMPLE_GROWTH = 0.1  # a sample may cost this share of all the passes so far
 STRIP_SHARES = 0.25, 2.0  # of a pass, that solving with a narrow and a broad strip may cost

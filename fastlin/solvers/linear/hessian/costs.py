@@ -127,6 +127,8 @@ def gram_option(problem: Problem, shape: Shape, structure: Structure) -> Option 
     row_cost = loops.gram_cost(shape.filled, shape.columns, shape.sparse) + choosing_partners
     rows_per_pass = one_pass / (sampled * row_cost)
     fewest, most = tuning.ROWS_PER_VARIABLE
+    if structure is Structure.COUPLED:
+        most = tuning.COUPLED_ROWS_PER_VARIABLE
     rows = min(max(fewest * size, 4 * rows_per_pass), most * size)
     rows = min(max(rows, 200, min(tuning.SAMPLE_SHARE * rows_per_pass, 20_000)), shape.rows)
     fixed = factors * cholesky_cost(order) + shape.rows * k + tuning.CALL_COST
