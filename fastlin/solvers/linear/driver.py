@@ -27,6 +27,10 @@ class Solver(Protocol):
         """Unless the user sets max_iter."""
 
     @property
+    def loosest_aim(self) -> float:
+        """It aims at this gap even if `tol` is looser, as a proof from further out costs more."""
+
+    @property
     def value(self) -> float:
         """The objective at its present point, perhaps from float32."""
 
@@ -137,8 +141,8 @@ class Driver:
 
     def _run_solver(self, solver: Solver, tol: float) -> Stop | None:
         """Until there is a proof, a budget is spent, or the solver has done what it can."""
-        monitor, futile = self.monitor, 0
-        due = max(tol, 1e-6 if self.problem.may_diverge else tuning.FIRST_PROOF)
+        monitor, futile, aim = self.monitor, 0, min(tol, solver.loosest_aim)
+        due = max(aim, 1e-6 if self.problem.may_diverge else tuning.FIRST_PROOF)
         latest = monitor.iterations + tuning.PROOF_INTERVAL
         while True:
             monitor.record(solver.value * self.problem.scale, min(solver.estimate, 1.0))
@@ -159,7 +163,7 @@ class Driver:
                 due = solver.estimate / min(max(1.3 * self.gap / (tol + 1e-300), 2), 100)
                 latest = monitor.iterations + max(5, monitor.iterations // 4)
                 proving = True
-            if self._is_too_dear(solver, tol) or not solver.advance(tol):
+            if self._is_too_dear(solver, tol) or not solver.advance(aim):
                 if not proving:
                     self._prove(solver, tol)
                 return None if self._separating is None else Stop.SEPARATION

@@ -39,6 +39,7 @@ class DualDescent:
     """Gives up if the gap's decline so far foretells more epochs than are worthwhile."""
 
     most_iterations = np.inf
+    loosest_aim = np.inf
 
     def __init__(self, objective: Objective, monitor: Monitor) -> None:
         problem: Problem[Examples] = objective.problem

@@ -84,6 +84,7 @@ class GradientDescent:
     """The descent as a solver, which borrows Newton's curvature for its proofs."""
 
     most_iterations = 1000.0
+    loosest_aim = np.inf
 
     def __init__(
         self, objective: Objective, start: Point | None, monitor: Monitor, rate: float | None

@@ -31,6 +31,7 @@ class QuasiNewton:
     of much the same curvature, and lends that."""
 
     most_iterations = 5000.0
+    loosest_aim = tuning.NEWTON_REACH
     age: int  # passes since the Hessian was refreshed
 
     def __init__(

@@ -49,6 +49,7 @@ class RowSpace:
     """`drivers_for` gives those that together solve the smaller problem, output by output."""
 
     most_iterations = np.inf
+    loosest_aim = np.inf
 
     def __init__(
         self,

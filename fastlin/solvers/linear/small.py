@@ -30,7 +30,9 @@ def is_small(problem: Problem) -> bool:
         return in_cache and exact_cost(problem) < costs.lagrangian_cost(problem)
     cost = costs.exact_step_cost(problem)
     if problem.penalty.has_kinks:
-        cost /= tuning.KINKED_FACTOR
+        rows_per_variable = problem.data.shape.rows / problem.theta_shape[1]
+        sampling_pays = problem.loss.splits and rows_per_variable > tuning.SAMPLING_ROWS
+        cost /= tuning.KINKED_FACTORS[sampling_pays]
     elif problem.loss.splits:  # the adaptive solver shares each pass among the outputs
         cost *= problem.data.outputs
     return cost <= tuning.SMALL_STEP_COST.get(problem.loss.name, 0) and _applies(problem)
@@ -63,6 +65,7 @@ class ExactSolver:
     """One call of `advance` makes all the iterations."""
 
     most_iterations = np.inf
+    loosest_aim = np.inf
 
     def __init__(self, objective: Objective, start: Point | None, monitor: Monitor) -> None:
         problem: Problem[Examples] = objective.problem

@@ -14,6 +14,7 @@ SPEED_MEMORY = 200e6  # bytes that may always be spent on going faster; more on 
 # The driver.
 
 FIRST_PROOF = 1e-8  # a finer tol may be out of reach, so from here the best point is kept
+NEWTON_REACH = 2e-4  # a proof by Newton steps from further out costs more than getting nearer
 PROOF_INTERVAL = 100  # iterations after which a proof is tried whatever the solver estimates
 FUTILE_PROOFS = 6  # in a row, without progress: the solver has done what it can
 SETTLED = 6.0  # times √tol: how far a Newton step may still move a score, as of a rare level
@@ -23,7 +24,9 @@ SETTLING_GAP = 1e-5  # times tol: no estimate is pushed below this for the sake 
 
 # The dearest exact step, by loss, that still beats the adaptive solvers with their sampled rows.
 SMALL_STEP_COST = {"logistic": 3e6, "softmax": 6e6, "squared_hinge": 3e6}
-KINKED_FACTOR = 3.5  # on those: with an L1 penalty, the adaptive steps are more and dearer
+# On those, with an L1 penalty: adaptive steps are more and dearer, unless a sample of rows serves.
+KINKED_FACTORS = 3.5, 0.5
+SAMPLING_ROWS = 100  # for each variable, from which it does
 SMALL_ENTRIES = 5e5  # of the hinge's copy of X, which it reads six times in a step
 NEWTON_STEPS = 8  # with the exact Hessian, on a usual problem
 LAGRANGIAN_STEPS = 20  # with few variables

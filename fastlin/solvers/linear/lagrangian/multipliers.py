@@ -35,6 +35,7 @@ class Estimate(NamedTuple):
 
 class Lagrangian:
     most_iterations = 200.0
+    loosest_aim = np.inf
 
     def __init__(self, objective: Objective, start: Point | None, monitor: Monitor) -> None:
         self.problem: Problem[Examples] = objective.problem

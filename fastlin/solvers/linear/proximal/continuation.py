@@ -20,6 +20,7 @@ class Continuation:
     """An iteration is a stage of the path; and from its end, a proximal Newton step."""
 
     most_iterations = ProximalNewton.most_iterations
+    loosest_aim = ProximalNewton.loosest_aim
 
     def __init__(self, objective: Objective, start: Point | None, monitor: Monitor) -> None:
         self.objective, self.monitor = objective, monitor

@@ -27,6 +27,7 @@ class ProximalNewton:
     """It gives up once `patience` steps have been cut short, unless it is nearly there."""
 
     most_iterations = 2000.0
+    loosest_aim = tuning.NEWTON_REACH
 
     def __init__(
         self, objective: Objective, start: Point | None, monitor: Monitor, patience: float = np.inf
