@@ -43,7 +43,7 @@ def draw_ratios(results: Results, path: Path) -> None:
 
     ratios = [1, *(row.ratio for row in rows if row.ratio)]
     low, high = min(ratios) / 1.2, max(*ratios, 2)
-    _plain_log_axis(axes, "×", subs=(1, 2, 5))
+    _plain_log_axis(axes, "×", subs=(1, 3))
     axes.set_xlim(low, high * (high / low) ** 0.35)  # Room for the longest bar's label.
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.set_yticks(range(len(rows)), [row.name for row in rows], fontsize=9)

@@ -114,15 +114,17 @@ def footnotes(rows: Iterable[Row]) -> list[str]:
 
 
 def headline(results: Results) -> str:
-    rows = [results.rows[each.name] for each in HEADLINE if each.name in results.rows]
+    solved = [each for each in HEADLINE if each.peer_arrives]
+    rows = [results.rows[each.name] for each in solved if each.name in results.rows]
 
     def mean(entry: str) -> str:
         ratio, count = mean_ratio(rows, entry)
-        return times(ratio) + ("" if count == len(HEADLINE) else f" (only {count} have a ratio)")
+        return times(ratio) + ("" if count == len(solved) else f" (only {count} have a ratio)")
 
     return (
-        f"Geometric mean over the {len(HEADLINE)} workloads without an L1 penalty: "
-        f"{mean('fastlin')}; at defaults {mean('defaults')}; with AVX2 {mean('avx2')}."
+        f"Geometric mean over the {len(solved)} headline workloads that a peer solves: "
+        f"{mean('defaults')} at defaults; at the race's accuracy {mean('fastlin')}, "
+        f"and with AVX2 {mean('avx2')}."
     )
 
 
