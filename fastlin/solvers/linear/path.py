@@ -22,7 +22,8 @@ def shares_curvature(problem: Problem) -> bool:
     return is_plain and not (problem.loss.hinged or is_small(problem) or choose.is_wide(problem))
 
 
-def _goes_to_the_dual(problem: Problem) -> bool:
+def goes_to_the_dual(problem: Problem) -> bool:
+    """Whether coordinate descent from nothing is likely to beat any solver that takes a start."""
     is_ridge = not (problem.penalty.has_kinks or problem.free_features)
     return is_ridge and not is_small(problem) and choose.is_wide(problem)
 
@@ -46,7 +47,7 @@ class PathSolver:
             if fold and start is not None and np.shape(self._advance) == start.shape:
                 start = start + self._advance
             theta, outcome = self._with_shared_curvature(fold, problem, start, monitor)
-        elif _goes_to_the_dual(problem):  # coordinate descent gains little from a start
+        elif goes_to_the_dual(problem):
             return choose.solve(problem, None, self.tol, monitor)
         else:
             if start is not None:  # the survey is the same at every C, and as dear as a small fit
