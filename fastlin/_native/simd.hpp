@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <utility>
 
-#if defined(__AVX2__)
+#if defined(__SSE2__)
 #include <immintrin.h>
 #endif
 
@@ -128,11 +128,14 @@ template <class T> ALWAYS_INLINE mask<T> first_lanes(T count) { return count_fro
 template <class T> ALWAYS_INLINE vec<T> load_first(const T* p, int count) {
     if (__builtin_constant_p(count) && count == LANES<T>) return load(p);
 #if defined(__AVX512F__)
-    if constexpr (sizeof(T) == 4) return _mm512_maskz_loadu_ps((1u << count) - 1, p);
+    using Real = typename Types<T>::Real;
+    if constexpr (sizeof(T) == 4) return (Real)_mm512_maskz_loadu_ps((1u << count) - 1, p);
     else return _mm512_maskz_loadu_pd((1u << count) - 1, p);
 #elif defined(__AVX2__)
-    if constexpr (sizeof(T) == 4) return _mm256_maskload_ps(p, (__m256i)first_lanes<T>(count).v);
-    else return _mm256_maskload_pd(p, (__m256i)first_lanes<T>(count).v);
+    using Real = typename Types<T>::Real;
+    __m256i used = (__m256i)first_lanes<T>(count).v;
+    if constexpr (sizeof(T) == 4) return (Real)_mm256_maskload_ps((const float*)p, used);
+    else return _mm256_maskload_pd(p, used);
 #else
     if (count == LANES<T>) return load(p);
     vec<T> a = T(0);
@@ -144,12 +147,55 @@ template <class T> ALWAYS_INLINE vec<T> load_first(const T* p, int count) {
 template <class T> ALWAYS_INLINE void store_first(T* p, vec<T> a, int count) {
     if (count == LANES<T>) return store(p, a);  // a masked store is slow to read back
 #if defined(__AVX512F__)
-    if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(p, (1u << count) - 1, a.v);
+    if constexpr (sizeof(T) == 4) _mm512_mask_storeu_ps(p, (1u << count) - 1, (__m512)a.v);
     else _mm512_mask_storeu_pd(p, (1u << count) - 1, a.v);
 #else
     for (int i = 0; i < LANES<T> - 1; ++i) if (i < count) p[i] = a.v[i];
 #endif
 }
+
+// 16-bit integers. x86 multiplies two pairs of them in a lane as fast as it does two floats.
+
+#if defined(__SSE2__)
+constexpr bool MULTIPLIES_PAIRS = true;
+#else
+constexpr bool MULTIPLIES_PAIRS = false;
+#endif
+
+ALWAYS_INLINE Types<int32_t>::Real low_shorts(vec<int32_t> a) {
+    return (Types<int32_t>::Real)((Types<int32_t>::Unsigned)a.v << 16) >> 16;
+}
+
+template <class T> ALWAYS_INLINE vec<T> add_product(vec<T> sum, vec<T> a, vec<T> b) {
+    return sum + a * b;
+}
+// Here a lane of `a` or `b` is a pair, and the product is their dot product.
+template <> ALWAYS_INLINE vec<int32_t> add_product(vec<int32_t> sum, vec<int32_t> a, vec<int32_t> b) {
+    using Unsigned = Types<int32_t>::Unsigned;  // lanes that are not in use may wrap around
+#if defined(__AVX512F__)
+    auto products = (Unsigned)_mm512_madd_epi16((__m512i)a.v, (__m512i)b.v);
+#elif defined(__AVX2__)
+    auto products = (Unsigned)_mm256_madd_epi16((__m256i)a.v, (__m256i)b.v);
+#elif defined(__SSE2__)
+    auto products = (Unsigned)_mm_madd_epi16((__m128i)a.v, (__m128i)b.v);
+#else
+    auto products = (Unsigned)(low_shorts(a) * low_shorts(b)) + (Unsigned)((a.v >> 16) * (b.v >> 16));
+#endif
+    return (Types<int32_t>::Real)((Unsigned)sum.v + products);
+}
+
+ALWAYS_INLINE vec<float> as_floats(vec<int32_t> a) {
+    return __builtin_convertvector(a.v, Types<float>::Real);
+}
+
+// Rounds both, and puts them in the low and the high half of each lane.
+ALWAYS_INLINE vec<int32_t> pair_up(vec<float> low, vec<float> high) {
+    using Unsigned = Types<float>::Unsigned;
+    Unsigned a = (Unsigned)(low + 0x3p22f).v, b = (Unsigned)(high + 0x3p22f).v;
+    return (Types<int32_t>::Real)((a & 0xffff) | b << 16);
+}
+ALWAYS_INLINE vec<float> low_halves(vec<int32_t> a) { return as_floats(low_shorts(a)); }
+ALWAYS_INLINE vec<float> high_halves(vec<int32_t> a) { return as_floats(a.v >> 16); }
 
 // Lane i of the result is lane i of `a` where bit D of i equals SIDE, else lane i ^ D of `b`.
 template <int D, int SIDE, class T, int... I>

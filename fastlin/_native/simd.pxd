@@ -1,6 +1,10 @@
+from libc.stdint cimport int32_t
+
+
 cdef extern from "simd.hpp" namespace "simd" nogil:
     const int BYTES
     const int REGISTERS
+    const bint MULTIPLIES_PAIRS
 
     cdef cppclass mask[T]:
         pass
@@ -29,6 +33,12 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
     vec[T] magnitude[T](vec[T] a) noexcept
     vec[T] root[T](vec[T] a) noexcept
     unsigned lanes_below[T](vec[T] a, vec[T] b) noexcept
+
+    vec[T] add_product[T](vec[T] total, vec[T] a, vec[T] b) noexcept
+    vec[float] as_floats(vec[int32_t] a) noexcept
+    vec[int32_t] pair_up(vec[float] low, vec[float] high) noexcept
+    vec[float] low_halves(vec[int32_t] pairs) noexcept
+    vec[float] high_halves(vec[int32_t] pairs) noexcept
 
     void transpose_square[T](vec[T]* lines) noexcept
     T lane_sum[T](vec[T] a) noexcept

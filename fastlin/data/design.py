@@ -65,7 +65,7 @@ class Centring:
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """All products are in float64."""
+    """Products are in float64, unless they are asked to be `single`."""
 
     X: Matrix
     centring: Centring
@@ -90,6 +90,13 @@ class Design:
             self.X, slopes, centring.centre, centring.by_entry(False), self.intercept, self.threads
         )
 
+    def fused_pass(self, outputs: int, single: bool, spare_bytes: float = 0.0) -> loops.Pass:
+        centre, by_entry = self.centring.centre, self.centring.by_entry(single)
+        return loops.Pass(
+            self.X, outputs, centre, single=single, by_entry=by_entry, threads=self.threads,
+            spare_bytes=spare_bytes,
+        )  # fmt: skip
+
     def columns(self, variables: Array) -> Array:
         """Some columns of A in ascending order, as dense lines."""
         features = variables[variables < self.X.columns]
@@ -105,15 +112,19 @@ class Design:
         loops.grams(self.X, rows, factors, starts, self.centring.centre, stack, self.threads)
         return stack
 
-    def gram_strip(self, rows: Array, factors: Array, head: Array) -> Array:
-        """The columns of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`."""
+    def gram_strip(
+        self, rows: Array, factors: Array, head: Array, single: bool
+    ) -> tuple[Array, Array]:
+        """The columns of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`: their own block, and
+        a line for every other variable, which may be `single`."""
+        strip = np.zeros((self.variables, len(head)), np.float32 if single else float)
         if self.X.sparse:
             centre = self.centring.centre
-            return loops.gram_strip(
-                self.X, rows, factors, centre, head, self.variables, self.threads
-            )
+            return loops.gram_strip(self.X, rows, factors, centre, head, strip, self.threads), strip
         some = self.take(rows)
-        return some.transposed_times(some.columns(head) * factors).T
+        lines = some.transposed_times(some.columns(head) * factors).T
+        strip[:] = lines
+        return lines[head], strip
 
     def row_products(self, scales: Array) -> Array:
         """The upper triangle of A diag(scales) Aᵀ, m × m: a Gram matrix of the columns."""
@@ -135,7 +146,9 @@ class Design:
 
     def column_sizes(self, rows: Array, factors: Array) -> tuple[Array, Array]:
         """For each variable, Σ factorᵢ aᵢⱼ², and the largest |aᵢⱼ| with a positive factor."""
-        return loops.column_sizes(self.X, rows, factors, self.centring.centre, self.variables)
+        return loops.column_sizes(
+            self.X, rows, factors, self.centring.centre, self.variables, self.threads
+        )
 
     def take(self, rows: Array) -> "Design":
         """Some rows, without a copy."""

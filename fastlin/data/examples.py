@@ -1,12 +1,13 @@
 """Rows in memory with their targets, and passes over them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from fastlin._native import loops
 from fastlin._native.threads.caching import cached_property
-from fastlin.data.design import Centring
+from fastlin.data.design import Centring, Design
 from fastlin.data.matrices import Array, Matrix, check_values
 from fastlin.data.rows import Grouping, Metric, Passes, Sample, Shape
 from fastlin.data.statistics import Survey, survey
@@ -57,7 +58,7 @@ class Examples:
 
     @cached_property
     def _bits(self) -> Array:
-        return self.targets.astype(np.int32)
+        return self.targets.astype(np.uint32)
 
     def row_weights(self) -> Array:
         return np.ones(self.X.rows) if self.weights is None else self.weights
@@ -123,6 +124,7 @@ class LocalPasses:
     centring: Centring
     metric: Metric | None
     distances: Array | None = None
+    _room: float = 0.0
     _compiled: tuple[bool, loops.Pass] | None = None
 
     @property
@@ -134,28 +136,30 @@ class LocalPasses:
         weights = self.examples.weights
         return None if weights is None else weights.astype(np.float32)
 
+    @cached_property
+    def _losses(self) -> loops.RowLosses:
+        return self.examples.losses(self.loss)
+
+    def allow_copy(self, room: float) -> None:
+        self._room = room
+
     def __call__(self, theta: Array, single: bool) -> tuple[float, Array, "LocalCurvature"]:
-        run, rows = self._pass(single), self.examples.X.rows
+        run = partial(self._pass(single).evaluate, theta, self._losses)
+        rows = self.examples.X.rows
         if self.metric is None:
-            return *run(theta), LocalCurvature(self, np.empty((len(theta), 0), np.float32))
+            return *run(), LocalCurvature(self, np.empty((len(theta), 0), np.float32))
         curvature = LocalCurvature(self, np.empty((len(theta), rows), np.float32))
         if self.distances is not None:
-            return *run(theta, curvature.values), curvature
+            return *run(curvature.values), curvature
         self.distances = np.empty(rows, np.float32)
-        return *run(theta, curvature.values, self.distances, *self.metric), curvature
+        return *run(curvature.values, self.distances, *self.metric), curvature
 
     def _pass(self, single: bool) -> loops.Pass:
         if self._compiled is None or self._compiled[0] != single:
             self._compiled = None  # free the old scratch memory first
-            examples, centring = self.examples, self.centring
-            compiled = loops.Pass(
-                examples.X,
-                examples.losses(self.loss),
-                centring.centre,
-                single=single,
-                by_entry=centring.by_entry(single),
-                threads=examples.threads,
-            )
+            examples = self.examples
+            design = Design(examples.X, self.centring, False, examples.threads)
+            compiled = design.fused_pass(examples.outputs, single, self._room)
             self._compiled = single, compiled
         return self._compiled[1]
 

@@ -1,6 +1,7 @@
 """Kernels, and how to compute one on given rows: layout, precision and rounding error."""
 
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from fastlin._native import loops
 from fastlin.data import kernel_costs
+from fastlin.data.lattice import Lattice, find_lattice
 from fastlin.data.matrices import Array, Matrix, as_floats, as_matrix, check_values, is_sparse
 
 KINDS = {
@@ -80,6 +82,7 @@ class KernelMatrix:
         self.centre = np.zeros(X.columns)
         self.is_centred = False
         self.compress = self.wide = self.subtracts = False  # as `loops.KernelPlan` explains
+        self.lattice: Lattice | None = None
         self.filled = 0.0  # the entries of a row that are multiplied
         if self.kind == loops.KernelKind.PRECOMPUTED:
             check_values(X)
@@ -91,6 +94,26 @@ class KernelMatrix:
             self._measure_rows(weights, threads)
         # The usual error in Σ βᵢK(xᵢ, x) per unit of ‖β‖, in float32 (True) and float64.
         self.rounding = {False: self._rounding(False), True: self._rounding(True)}
+
+    def on_lattice(self, values: float, threads: int) -> "KernelMatrix":
+        """For about so many values among rows on a lattice, the quicker way; or else itself."""
+        cost = kernel_costs.dense_cost(self.X.columns / 2)
+        saving = (self.entry_cost - cost) * values * loops.HAS_PAIR_PRODUCTS
+        is_plain = self.kind == loops.KernelKind.RBF and self.rounding[True] < np.inf
+        if not is_plain or saving < kernel_costs.lattice_search_cost(self.X.rows, self.X.columns):
+            return self
+        mean = self.centre if self.is_centred else Spread(self.X).mean
+        # An entry that is δ off changes a kernel value by about δ√γ.
+        lattice = find_lattice(self.X, mean, 2.0**-24 / self.kernel.gamma**0.5, threads)
+        if lattice is None:
+            return self
+        quicker = copy(self)
+        quicker.lattice, quicker.centre, quicker.is_centred = lattice, lattice.centre, True
+        quicker.compress = quicker.wide = False
+        quicker._measure_rows(None, threads)
+        quicker.entry_cost = cost
+        quicker.rounding = {False: quicker._rounding(False), True: 3 * 2.0**-24}
+        return quicker
 
     def _measure_rows(self, weights: Array | None, threads: int) -> None:
         X, kernel = self.X, self.kernel
@@ -114,7 +137,7 @@ class KernelMatrix:
         X = self.X
         self.filled = _entries_per_row(X)
         dense_cost = kernel_costs.dense_cost(X.columns)
-        self.compress = kernel_costs.compressed_cost(self.filled) < dense_cost
+        self.compress = kernel_costs.compressed_cost(self.filled, self.X.columns) < dense_cost
         self.wide = self.compress and X.sparse and kernel_costs.is_wide(self.filled, X.columns)
         if self.kind in (loops.KernelKind.LINEAR, loops.KernelKind.RBF) and not self.wide:
             spread = spread or Spread(X, weights)
@@ -127,7 +150,7 @@ class KernelMatrix:
         if self.wide:
             return kernel_costs.wide_cost(self.filled)
         if self.compress:
-            return kernel_costs.compressed_cost(self.filled)
+            return kernel_costs.compressed_cost(self.filled, self.X.columns)
         return kernel_costs.dense_cost(self.filled)
 
     def plan(self, single: bool) -> loops.KernelPlan:
@@ -144,6 +167,7 @@ class KernelMatrix:
             compress=self.compress,
             wide=self.wide,
             subtracts=self.subtracts,
+            unit=self.lattice.unit if self.lattice and single else 0.0,
         )
 
     def _rounding(self, single: bool) -> float:

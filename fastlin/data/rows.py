@@ -75,6 +75,9 @@ class Passes(Protocol):
     def farthest(self) -> float:
         """The largest distance of a row, known after the first pass."""
 
+    def allow_copy(self, room: float) -> None:
+        """Lets passes in float32 keep so many bytes of X in 16 bits."""
+
     def __call__(self, theta: Array, single: bool) -> tuple[float, Array, Curvature]:
         """The weighted sum of losses, its gradient and its curvature; in float32 if `single`."""
 

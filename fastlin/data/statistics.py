@@ -21,16 +21,22 @@ class Survey:
 
 def survey(X: Matrix, weights: Array | None = None) -> Survey:
     rows = max(SURVEYED_ROWS, (40 if X.sparse else 2) * X.columns)
-    step = stride_for(X.rows // rows)
-    if weights is not None and np.count_nonzero(weights[::step]) < rows // 4:
-        step = 1
-    mean, variance = loops.column_moments(
-        X.every(step), None if weights is None else weights[::step]
-    )
+    some, own_weights = X, weights
+    if X.rows >= 2 * rows:
+        places = spread_places(X.rows, rows)
+        if weights is None or np.count_nonzero(weights[places]) >= rows // 4:
+            some, own_weights = X.take(places), None if weights is None else weights[places]
+    mean, variance = loops.column_moments(some, own_weights)
     if not (variance + np.abs(mean) * LARGEST_VALUE).max() < LARGEST_VALUE**2 / X.rows:
         check_values(X)
-    typical = loops.typical_steps(X.every(stride_for(X.rows // 32)))
+    typical = loops.typical_steps(X.take(spread_places(X.rows, min(32, X.rows))))
     return Survey(mean, variance, float((np.sqrt(variance) / typical).max()))
+
+
+def spread_places(rows: int, count: int) -> Array:
+    """One in each of `count` equal stretches, placed by the golden ratio so as to miss no cycle."""
+    turns = np.arange(count)
+    return ((turns + turns * 0.618034 % 1) * (rows / count)).astype(np.int64)
 
 
 def stride_for(step: int) -> int:

@@ -1,6 +1,7 @@
 """A kernel model's support vectors, checked and laid out once for the compiled loops."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from fastlin.data.matrices import Array, Matrix, as_matrix
 from fastlin.models.pairs import pair_classes
 
 MOST_SUMS = 500_000  # held at a time: about k² for each row
+LATTICE_ROWS = 500  # from so many, it pays to see if they lie on one with the support vectors
 
 
 class Expansion:
@@ -43,7 +45,12 @@ class Expansion:
             squares = np.add.reduceat(self.dual_coef**2, self.starts[:-1][n_support > 0], 1)
             largest_norm = np.sqrt(2 * squares.max())  # of any pair's β
             self.quick_error = ERROR_BOUND * self.matrix.rounding[True] * largest_norm
-        self._compiled: dict[bool, loops.KernelSums] = {}
+        self._compiled: dict[tuple[bool, bool], loops.KernelSums] = {}
+
+    @cached_property
+    def _on_lattice(self) -> KernelMatrix:
+        assert self.matrix is not None
+        return self.matrix.on_lattice(4 * LATTICE_ROWS * len(self.sources), 1)
 
     def scores(self, X: Matrix, rows: Array, quick: bool, threads: int) -> Iterator[Array]:
         """Pairs × rows, without intercepts, a batch of rows at a time. `quick`: in float32."""
@@ -52,11 +59,15 @@ class Expansion:
         in_range = self.matrix or ((self.sources >= 0) & (self.sources < X.columns)).all()
         if X.columns != matrix.X.columns or not in_range:
             raise ValueError("X does not match the model's support vectors.")
-        compiled = self._compiled.get(quick) or loops.KernelSums(
+        if quick and len(rows) >= LATTICE_ROWS:
+            lattice = self._on_lattice.lattice
+            matrix = self._on_lattice if lattice and lattice.holds(X, threads) else matrix
+        way = quick, matrix.lattice is not None
+        compiled = self._compiled.get(way) or loops.KernelSums(
             matrix.plan(quick), matrix.X, self.sources, self.starts, self.dual_coef, threads
         )
         if self.matrix:
-            self._compiled[quick] = compiled
+            self._compiled[way] = compiled
         step = min(matrix.targets_per_call(len(self.sources), threads), max(MOST_SUMS // k**2, 4))
         first, second = pair_classes(k)
         for start in range(0, len(rows), step):

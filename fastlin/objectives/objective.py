@@ -56,6 +56,9 @@ class Objective:
         gradient += penalty.l2 * theta
         return Point(theta, loss, loss + penalty(theta), gradient, curvature, self.single)
 
+    def allow_copy(self, room: float) -> None:
+        self._evaluate.allow_copy(room)
+
     def exact(self, point: Point) -> Point:
         """The same point in float64, as are all passes from now on."""
         self.single = False

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from fastlin._native import loops
 from fastlin._native.threads import run_each, serial_blas
 from fastlin.data.matrices import Array
 from fastlin.solvers.monitor import Monitor, Outcome
@@ -56,6 +57,7 @@ def run(
 
         if work < SMALL_JOB:
             return quietly(), monitor.history
+        loops.keep_freed_memory()
         with serial_blas():
             result = quietly() if on_dask or work < LONG_JOB else run_each(quietly, [None], 1)[0]
     return result, monitor.history

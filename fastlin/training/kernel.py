@@ -187,4 +187,4 @@ def kernel_matrix(
         total = spread.variance + spread.between
         gamma = 1 / total if total > 1e-300 else 1.0
     kernel = Kernel(settings.kernel, float(gamma), int(settings.degree), float(settings.coef0))
-    return KernelMatrix(kernel, X, threads, counts, spread)
+    return KernelMatrix(kernel, X, threads, counts, spread).on_lattice(X.rows**2 / 4, threads)

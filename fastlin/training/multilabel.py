@@ -68,7 +68,7 @@ def solve_group(
     # Labels that are about as common end together. Balanced weights differ for each.
     at_once = 1 if settings.class_weight is not None else tuning.LABELS_AT_ONCE
     order = np.argsort([label.layout.classes.totals[1] for label in labels], kind="stable")
-    teams = np.array_split(order, -(-len(order) // at_once)) if labels else []
+    teams = [order[first : first + at_once] for first in range(0, len(order), at_once)]
 
     def solve_team(team: Array, branch: Monitor, threads: int) -> tuple[Any, Outcome]:
         own = [labels[place] for place in team]
@@ -92,7 +92,7 @@ def _examples(rows: SharedRows, labels: list[Label], threads: int) -> Examples:
     data = first.layout.examples(rows.X, first.marks, rows.weights, threads, first.offset)
     if len(labels) == 1:
         return data
-    bits = sum(label.marks.astype(np.int32) << bit for bit, label in enumerate(labels))
+    bits = sum(label.marks.astype(np.uint32) << bit for bit, label in enumerate(labels))
     offsets = None if first.offset is None else np.array([label.offset for label in labels])
     targets = np.asarray(bits, float)
     return replace(data, targets=targets, outputs=len(labels), offsets=offsets, labelled=True)

@@ -4,10 +4,17 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.metrics.pairwise import rbf_kernel
 from threadpoolctl import threadpool_limits
 
 import fastlin
 from fastlin import reference
+from fastlin._native.threads import thread_count
+from fastlin.data import kernel_costs
+from fastlin.data.design import Centring, Design
+from fastlin.data.examples import Examples
+from fastlin.data.kernels import Kernel, KernelMatrix
+from fastlin.data.matrices import as_matrix
 from tests.oracles import Linear, base, dual_state, kernel_matrix, scattered
 
 LONGEST = 2 * 4 * 16 + 3  # past two tiles of four of the widest vectors
@@ -131,3 +138,55 @@ def test_wide_fits(dtype, classes):
     model = fastlin.LogisticRegression(tol=1e-8).fit(X, y)
     problem = Linear(X, y, "logistic")
     assert np.abs(problem.smooth(problem.variables(model))[1]).max() < 2e-3
+
+
+@pytest.mark.usefixtures("threads")
+@pytest.mark.parametrize("columns", [63, 64, 65, 79, 80, 143, 200])
+def test_gram_matrices_from_16_bit_products(layout, columns):
+    rng = np.random.default_rng(columns)
+    X = rng.normal(size=(401, columns)) * 10.0 ** rng.integers(-6, 7, columns)
+    X[:, 3], factors = 0, rng.random(401)
+    design = Design(as_matrix(layout(X)), Centring.none(columns), True, thread_count(None))
+    gram = design.grams(np.arange(401), factors, np.array([0, 401]), True)[0]
+    A = np.column_stack([X, np.ones(401)])
+    exact = A.T * factors @ A
+    sizes = np.sqrt(np.diagonal(exact)) + 1e-9
+    assert np.abs(np.triu(gram - exact) / sizes / sizes[:, None]).max() < 1e-4
+
+
+@pytest.mark.usefixtures("threads")
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("share", [0.5, 10])
+@pytest.mark.parametrize(("columns", "classes"), [(5, 1), (37, 3), (130, 1)])
+def test_passes_from_a_16_bit_copy(order, share, columns, classes):
+    X, y = base(9001, columns, max(classes, 2))
+    scales = 10.0 ** np.linspace(-5, 5, columns)
+    data = Examples(as_matrix(np.asarray(X * scales, order=order)), y * 1.0, classes, 2)
+    passes = data.passes("softmax" if classes > 1 else "logistic", Centring.none(columns), None)
+    passes.allow_copy(share * 2 * X.size)
+    theta = np.random.default_rng(0).normal(size=(classes, columns)) / scales / 5
+    first, second, exact = (passes(theta, single) for single in (True, True, False))
+    assert (first[1] != second[1]).any()
+    assert second[0] == pytest.approx(exact[0], rel=1e-5)
+    assert_allclose(second[1] / scales, exact[1] / scales, atol=1e-2)
+
+
+@pytest.mark.parametrize("columns", [33, 64, 95])
+def test_kernel_values_on_a_lattice(layout, dtype, columns, monkeypatch):
+    monkeypatch.setattr(kernel_costs, "lattice_search_cost", lambda *_: -np.inf)
+    rng = np.random.default_rng(0)
+    X = (rng.integers(0, 256, (203, columns)) / 255).astype(dtype)
+    beta, rows = rng.normal(size=203), np.arange(203)
+
+    def matrix_of(X):
+        return KernelMatrix(Kernel("rbf", 0.05), as_matrix(layout(X)), 2).on_lattice(1e9, 2)
+
+    matrix = matrix_of(X)
+    assert (matrix.lattice is not None) == fastlin._native.loops.HAS_PAIR_PRODUCTS
+    exact = rbf_kernel(X.astype(float), gamma=0.05) @ beta
+    error = np.abs(matrix.sums(rows, beta, rows, True, 2) - exact).max()
+    assert error < 3 * matrix.rounding[True] * np.linalg.norm(beta)
+    for stray in (1e-5, 1000):  # off the lattice, or too far along it, in a row that is not sampled
+        changed = X.copy()
+        changed[-1, -1] += stray
+        assert matrix_of(changed).lattice is None

@@ -3,9 +3,15 @@
 import numpy as np
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 
-from fastlin import LinearSVC, LogisticRegression
+from fastlin import SVC, SVR, LinearSVC, LogisticRegression
+from fastlin._native import loops
+from fastlin.data.design import Centring, Design
+from fastlin.data.matrices import as_matrix
+from fastlin.solvers.kernel import smo
 from fastlin.solvers.linear import choose, small
+from fastlin.solvers.linear.lagrangian.smoothed_hinge import SmoothedHinge
 from fastlin.solvers.monitor import Monitor
 from tests.oracles import Linear, base
 
@@ -83,3 +89,64 @@ def test_many_classes_share_an_epoch(loss, class_weight, monkeypatch):
     monkeypatch.delattr(choose, "_solve_each_output")
     together = LinearSVC(loss=loss, class_weight=class_weight).fit(X, y)
     assert together.objective_ == pytest.approx(apart.objective_, rel=together.gap_ + apart.gap_)
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_a_warm_start_on_text_stays_in_the_dual(classes, monkeypatch):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((3000, 50_000), density=6e-4, rng=rng, format="csr") / 3
+    y = rng.integers(classes, size=3000)
+    monkeypatch.setattr(choose, "solvers_for", lambda _: [choose.dual_descent])
+    model = LogisticRegression(C=30, warm_start=True).fit(X, y).set_params(C=300).fit(X, y)
+    cold = LogisticRegression(C=300).fit(X, y)
+    assert model.objective_ == pytest.approx(cold.objective_, rel=1e-6)
+    model.coef_ = 1e3 * rng.normal(size=model.coef_.shape)
+    assert model.fit(X, y).objective_ == pytest.approx(cold.objective_, rel=1e-6)
+
+
+def test_a_gradient_too_large_for_a_copy_in_each_thread():
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((300, 400_000), density=1e-4, rng=rng, format="csr")
+    slopes, centre = rng.normal(size=(7, 300)), np.eye(1, 400_000, 5)[0]
+    design = Design(as_matrix(X), Centring(centre, 2.0, True), True, 3)
+    sums = slopes.sum(axis=1, keepdims=True)
+    expected = np.hstack([slopes @ X - sums * centre, sums])
+    np.testing.assert_allclose(design.transposed_times(slopes), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("intercept", [False, True])
+def test_rows_far_from_the_margin_are_left_out(loss, intercept, monkeypatch):
+    X, y = base(6000, 110, noise=0.3)
+    X[:, -1] = np.arange(6000) % 1000 == 0  # which none of the rows that are kept may have
+    kept, narrowed = [], SmoothedHinge.narrowed
+    monkeypatch.setattr(choose, "is_small", lambda _: False)
+    monkeypatch.setattr(choose, "solvers_for", lambda _: [choose.Lagrangian])
+    monkeypatch.setattr(
+        SmoothedHinge, "narrowed", lambda self, rows: kept.append(len(rows)) or narrowed(self, rows)
+    )
+    model = estimator(loss, fit_intercept=intercept, tol=1e-7).fit(X, y)
+    assert 0 < min(kept) < 2000
+    assert Linear(X, y, loss, intercept=intercept).error(model) <= model.gap_ + 1e-9
+
+
+@pytest.mark.parametrize("model", [SVC(C=10, gamma=1), SVR(gamma=1)])
+@pytest.mark.parametrize("copies", [False, True])
+def test_neighbourhoods_change_no_optimum(model, copies, monkeypatch):
+    X, y = base(4600, 3)
+    if copies:
+        X[:4000] = X[0]
+    divided = clone(model).fit(X, y)
+    monkeypatch.setattr(smo, "neighbourhoods", lambda *_: [])
+    whole = clone(model).fit(X, y)
+    assert divided.objective_ == pytest.approx(whole.objective_, rel=1e-5)
+    assert copies or (divided.dual_coef_[0, :99] != whole.dual_coef_[0, :99]).any()
+
+
+def test_predictions_on_and_off_the_lattice_of_the_support_vectors():
+    X, y = base(3000, 150)
+    X = np.rint(3 * X)
+    model = SVC().fit(X, y)
+    for rows in (X, X + 0.4, X * 5000):
+        assert (model.predict(rows) == (model.decision_function(rows) > 0)).all()
+    assert (model.model_._expansion._on_lattice.lattice is not None) == loops.HAS_PAIR_PRODUCTS

@@ -5,15 +5,16 @@ from cython cimport floating
 from libc.math cimport (
     INFINITY, copysign, exp, exp2, fabs, fabsf, isfinite, log, signbit, sqrt, sqrtf,
 )
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free, malloc
 from libc.string cimport memcpy, memmove, memset
 from libcpp.vector cimport vector
 
 from fastlin._native.simd cimport (
-    BYTES, REGISTERS, add_lane_sums, count_from, exp2_in_range, first_lanes, greatest, lane_sum,
-    lanes_below, larger, load, load_first, log_in_range, lowest_bit, magnitude, mask, prefetch,
-    root, select, smaller, splat, store, store_first, transpose_square, vec, vexp, vlog,
+    BYTES, MULTIPLIES_PAIRS, REGISTERS, add_lane_sums, add_product, as_floats, count_from,
+    exp2_in_range, first_lanes, greatest, high_halves, lane_sum, lanes_below, larger, load,
+    load_first, log_in_range, low_halves, lowest_bit, magnitude, mask, pair_up, prefetch, root,
+    select, smaller, splat, store, store_first, transpose_square, vec, vexp, vlog,
 )
 
 cimport cython

@@ -26,6 +26,7 @@ class KernelPlan:
         compress: bool,
         wide: bool,
         subtracts: bool,
+        unit: float,
     ) -> None: ...
 
 class KernelSums:

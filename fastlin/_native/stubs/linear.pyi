@@ -33,16 +33,21 @@ class Pass:
     def __init__(
         self,
         X: Matrix,
-        losses: RowLosses,
+        k: int,
         centre: _Array,
         *,
         single: bool,
         by_entry: bool,
         threads: int,
+        spare_bytes: float = 0,
     ) -> None: ...
-    def __call__(
+    def hessian_times(
+        self, direction: _Array, diagonal: _Array, mixing: _Array | None
+    ) -> _Array: ...
+    def evaluate(
         self,
         theta: _Array,
+        losses: RowLosses,
         curvature: _Array | None = None,
         distances: _Array | None = None,
         origin: _Array | None = None,
@@ -61,11 +66,11 @@ def gram_strip(
     factors: _Array,
     centre: _Array,
     head: _Array,
-    variables: int,
+    strip: _Array,
     threads: int,
 ) -> _Array: ...
 def column_sizes(
-    X: Matrix, rows: _Array, factors: _Array, centre: _Array, variables: int
+    X: Matrix, rows: _Array, factors: _Array, centre: _Array, variables: int, threads: int
 ) -> tuple[_Array, _Array]: ...
 
 class Sampler:

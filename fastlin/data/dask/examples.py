@@ -82,6 +82,9 @@ class SpreadPasses:
     metric: Metric | None
     farthest: float = 0.0
 
+    def allow_copy(self, room: float) -> None:
+        """Tasks keep nothing."""
+
     def __call__(self, theta: Array, single: bool) -> tuple[float, Array, "SpreadCurvature"]:
         metric = None if self.farthest else self.metric  # distances are needed once
         parts = self.data.each(_evaluate, self.loss, self.centring, metric, theta, single)

@@ -11,6 +11,7 @@ from fastlin.data.matrices import Array
 from fastlin.solvers.kernel.decomposition import Decomposition
 from fastlin.solvers.kernel.dual import DualProblem, Iterate
 from fastlin.solvers.kernel.formulations import CSvc, margins
+from fastlin.solvers.kernel.neighbourhoods import neighbourhoods
 from fastlin.solvers.kernel.shrinking import (
     FINAL_STAGE,
     Stage,
@@ -48,6 +49,7 @@ class Smo:
         )
         self.whole = Decomposition(matrix, point, single, cache_bytes, threads)
         self.updates = 0
+        self._is_dividing = False
 
     def solve(self, tol: float, monitor: Monitor) -> Outcome:
         """Goes from the problem's start until the violation, with its rounding, is within `tol`."""
@@ -150,6 +152,8 @@ class Smo:
     ) -> None:
         """Solves the whole problem or a shrunk one, by rounds and by shrinking further."""
         point = level.point
+        if level is not self.whole or not point.beta.any():  # else it has a start
+            self._divide(level, tol, cache_bytes)
         violation = point.violation()
         while not self.stop:
             error = self._rounding_error(point)
@@ -169,6 +173,18 @@ class Smo:
             else:
                 violation = self._run_rounds(level, goal)
                 self._count_iteration(violation, len(point.beta))
+
+    def _divide(self, level: Decomposition, tol: float, cache_bytes: float) -> None:
+        """Solves for one neighbourhood after another."""
+        problem = level.point.problem
+        if self.hard_margin or self._is_dividing:
+            return
+        self._is_dividing = True
+        goal = max(tol, tuning.CLUSTER_REDUCTION * level.point.violation())
+        for members in neighbourhoods(self.matrix, problem.rows[: problem.distinct], self.threads):
+            if not self.stop:
+                self._solve_shrunk(level, problem.by_variable(members), goal, cache_bytes)
+        self._is_dividing = False
 
     def _solve_shrunk(
         self, level: Decomposition, kept: Array, tol: float, cache_bytes: float
@@ -190,7 +206,8 @@ class Smo:
         smaller.close()
         self._set_aside = set_aside_before
         change = part.beta - point.beta[places]
-        if level.assign(places[change != 0], part.beta[change != 0], self.monitor):
+        moved = change != 0
+        if level.assign(places[moved], part.beta[moved], self.monitor, opens=self._is_dividing):
             return
         point.beta[places] = part.beta
         point.gradient[places] = part.gradient
@@ -253,16 +270,15 @@ class Smo:
         What that changes is so small that float32 serves for its effect on the other variables.
         """
         point, problem = self.point, self.point.problem
-        violation, norm = point.violation(), float(np.linalg.norm(point.beta))
-        for is_stated in (not self._is_measured, False):
-            if not is_stated:
-                self._measure_rounding(point)
-            error = self._rounding_error(point)
-            inexact_objective = error * norm > OBJECTIVE_ERROR * abs(self.objective)
-            if violation + ERROR_BOUND * error <= tol and not inexact_objective:
-                return
-            if not is_stated:
-                break
+        if not self._is_measured and self._is_beyond_doubt(tol):
+            return
+        self._measure_rounding(point)
+        if not self.stop:  # by the new measure, a little further in float32 may spare the check
+            self._descend(self.whole, tol, self.cache_bytes)
+        if self._is_beyond_doubt(tol):
+            return
+        violation, error = point.violation(), self._rounding_error(point)
+        inexact_objective = self._has_inexact_objective()
         self.single = False
         self.stop = None
         reach = ERROR_BOUND * error + tuning.CHECKED_VIOLATIONS * violation
@@ -277,6 +293,14 @@ class Smo:
                 break
             self.whole.close()  # its cached float32 rows would spoil the exact entries
             self._solve_shrunk(self.whole, exact, tol, self.cache_bytes)
+
+    def _is_beyond_doubt(self, tol: float) -> bool:
+        worst = self.point.violation() + ERROR_BOUND * self._rounding_error(self.point)
+        return worst <= tol and not self._has_inexact_objective()
+
+    def _has_inexact_objective(self) -> bool:
+        error = self._rounding_error(self.point) * float(np.linalg.norm(self.point.beta))
+        return error > OBJECTIVE_ERROR * abs(self.objective)
 
     def _goal(self, tol: float, error: float) -> float:
         """Below the tolerance by the worst rounding error, if that spares a dear float64 check.

@@ -29,17 +29,18 @@ def dual_descent(
     problem, data = objective.problem, objective.problem.data
     l2 = problem.penalty.l2[: data.shape.columns]
     known = problem.loss.name in tuning.DUAL_PATIENCE
-    if start is not None or not known or not 0 < l2.min() == l2.max() < 1e20:
+    if not known or not 0 < l2.min() == l2.max() < 1e20:
         return None
     solver = DualDescent(objective, monitor)
+    if solver.is_promising and start is not None:
+        solver.start_near(problem.centring.raw(start.theta))
     return solver if solver.is_promising else None
 
 
 class DualDescent:
     """Gives up if the gap's decline so far foretells more epochs than are worthwhile."""
 
-    most_iterations = np.inf
-    loosest_aim = np.inf
+    most_iterations = loosest_aim = np.inf
 
     def __init__(self, objective: Objective, monitor: Monitor) -> None:
         problem: Problem[Examples] = objective.problem
@@ -68,7 +69,22 @@ class DualDescent:
             self.state.bias[:] = problem.null_intercepts
         self.value, self.estimate = objective.null_value, 1.0
         self.epochs, self.gap_per_gain, self.hopeless = 0.0, 0.3, False
+        self.start_value = 0.0
         self.primal: PrimalPoint | None = None
+
+    def start_near(self, theta: Array) -> None:
+        """From θ's own slopes, scaled down so that their weights are nearest to θ's. That gives
+        back the duals of a smaller C, and next to nothing for a θ that is far from optimal."""
+        state, n = self.state, self.data.X.columns
+        duals = self.losses.at(self.design.times(theta))[1] / -self.l2
+        weights = self.design.transposed_times(duals)[:, :n]
+        overlap, square = (np.einsum("cj,cj", weights, other) for other in (theta[:, :n], weights))
+        if 0 < overlap < np.inf:
+            share = min(overlap / square, 1.0)
+            state.duals[:], state.weights[:] = share * duals.T, share * weights.T
+            sums = self.rho * state.duals.sum(axis=0, dtype=float)
+            state.bias[:] = theta[:, -1] if self.problem.free_intercept else sums
+            self.start_value = self.problem.penalty(theta)  # the dual is at least about this
 
     def advance(self, tol: float) -> bool:
         if self.hopeless or self.estimate <= tuning.FINEST_DUAL_GAP:
@@ -76,7 +92,7 @@ class DualDescent:
         # After a proof that fell short, the goal is lower.
         goal = max(min(tol, self.estimate / 3), tuning.FINEST_DUAL_GAP)
         started, last_gap, gain = self.epochs, self.estimate, 0.0
-        dual_value = self.value if self.epochs else 0.0
+        dual_value = self.value if self.epochs else self.start_value
         self.rows, self.state.slack = np.flatnonzero(self.costs), np.inf  # the hinges drop some
         # Checks cost a pass, so wait until an epoch's gain suggests that one will succeed.
         while self.epochs - started < tuning.EPOCHS_PER_ITERATION:
@@ -97,8 +113,15 @@ class DualDescent:
         return Proposal(self.primal or self._check(), self._duals())
 
     def _duals(self) -> Iterator[DualPoint]:
-        """Sums the gradient anew, since the float32 weights have drifted from it."""
-        gradient = self.design.transposed_times(self.slopes)
+        """Float32 weights have drifted from their duals, so then the gradient is summed anew."""
+        if self.data.outputs > 1:
+            gradient = self.design.transposed_times(self.slopes)
+        else:
+            change = self.slopes + self.l2 * self.state.duals.T
+            moved = np.flatnonzero(change) if self.problem.free_intercept else np.zeros(0, int)
+            gradient = self.design.take(moved).transposed_times(change.take(moved, axis=1))
+            gradient[0, : self.data.X.columns] -= self.l2 * self.state.weights[:, 0]
+            gradient[0, self.data.X.columns :] = self.slopes.sum()
         rounding = np.zeros(self.design.variables)
         if self.problem.intercept:
             rounding[-1] = sum_rounding(self.data.X.rows, np.square(self.slopes).sum())
@@ -151,6 +174,9 @@ class DualDescent:
         self.slopes = np.multiply(self.state.duals.T, -self.l2, order="C", dtype=float)
         if problem.free_intercept:
             movable = MovableSlopes(problem.loss, self.data, self.slopes)
+            if self.data.outputs == 1:  # the rows that move must be read again
+                some = movable.rows[:: len(movable.rows) // tuning.BALANCING_ROWS + 1]
+                movable = MovableSlopes(problem.loss, self.data, self.slopes, rows=some)
             movable.balance(self.slopes.sum(axis=1))
             self.slopes = movable.values()
         losses = self.losses

@@ -6,11 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from fastlin._native import loops
+from fastlin._native.threads.caching import cached_property
 from fastlin.data.design import Design
 from fastlin.data.matrices import Array
 from fastlin.objectives.losses import RowHessians
 from fastlin.solvers.linear.hessian.factors import Inverse
 from fastlin.solvers.monitor import Monitor
+from fastlin.solvers.tuning import linear as tuning
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class NewtonSystem:
     hessians: RowHessians
     ridge: Array
     active: Array | None = None
+    single: bool = False  # whether products with it are in float32, from a short copy of the rows
 
     def regularised(self, share: float) -> "NewtonSystem":
         """With this share of the rows' diagonal added to the ridge. On a singular system, conjugate
@@ -28,6 +32,15 @@ class NewtonSystem:
         curvatures = self.hessians.curvatures().mean(axis=0)
         diagonal = self.design.column_sizes(np.arange(len(curvatures)), curvatures)[0]
         return replace(self, ridge=self.ridge + share * diagonal)
+
+    @cached_property
+    def _pass(self) -> loops.Pass:
+        room = tuning.SPEED_MEMORY / 4
+        return self.design.fused_pass(len(self.hessians.diagonal), self.single, room)
+
+    def rows_times(self, direction: Array) -> Array:
+        """H without the ridge, times the direction."""
+        return self._pass.hessian_times(direction, self.hessians.diagonal, self.hessians.mixing)
 
     def project(self, lines: Array) -> Array:
         """Onto the active variables; and for the softmax, off the shift common to all classes,
@@ -49,32 +62,29 @@ class NewtonSystem:
             spent = next(steps) >= most_steps or monitor.out_of_time()
             return spent or bool(np.linalg.norm(residual) <= goal)
 
-        return self.solve(right, inverse, is_enough)[0]
+        return self.solve(right, inverse, is_enough)
 
     def solve(
         self, right: Array, inverse: Inverse, is_enough: Callable[[Array, float], bool]
-    ) -> tuple[Array, Array]:
-        """d with Hd = `right`, and its scores dAᵀ, by preconditioned conjugate gradients.
+    ) -> Array:
+        """d with Hd = `right`, by preconditioned conjugate gradients.
 
         After each step, is_enough(the residual, dᵀHd / 2) says whether to stop. See Hestenes and
         Stiefel, "Methods of conjugate gradients for solving linear systems", 1952.
         """
-        solution, scores = np.zeros(right.shape), np.zeros(self.hessians.diagonal.shape)
+        solution = np.zeros(right.shape)
         residual, direction, last_product, energy = self.project(right), solution, 1.0, 0.0
         while True:
             preconditioned = self.project(inverse(residual))
             product = float(np.vdot(preconditioned, residual))
             direction = preconditioned + product / last_product * direction
-            changes = self.design.times(direction)
-            image = self.design.transposed_times(self.hessians.times(changes))
-            image = self.project(image + self.ridge * direction)
+            image = self.project(self.rows_times(direction) + self.ridge * direction)
             curvature = float(np.vdot(direction, image))
             if not (0 < product < np.inf and 0 < curvature < np.inf):
-                return solution, scores
+                return solution
             length = product / curvature
             solution = solution + length * direction
-            scores += length * changes
             residual = residual - length * image
             last_product, energy = product, energy + length * product / 2
             if is_enough(residual, energy):
-                return solution, scores
+                return solution

@@ -22,12 +22,6 @@ def shares_curvature(problem: Problem) -> bool:
     return is_plain and not (problem.loss.hinged or is_small(problem) or choose.is_wide(problem))
 
 
-def goes_to_the_dual(problem: Problem) -> bool:
-    """Whether coordinate descent from nothing is likely to beat any solver that takes a start."""
-    is_ridge = not (problem.penalty.has_kinks or problem.free_features)
-    return is_ridge and not is_small(problem) and choose.is_wide(problem)
-
-
 class PathSolver:
     """Call `solve` for folds 0, 1, ... at the smallest C, then again at the next."""
 
@@ -47,8 +41,6 @@ class PathSolver:
             if fold and start is not None and np.shape(self._advance) == start.shape:
                 start = start + self._advance
             theta, outcome = self._with_shared_curvature(fold, problem, start, monitor)
-        elif goes_to_the_dual(problem):
-            return choose.solve(problem, None, self.tol, monitor)
         else:
             if start is not None:  # the survey is the same at every C, and as dear as a small fit
                 self._surveys[fold] = self._surveys.get(fold) or problem.survey

@@ -21,7 +21,7 @@ from fastlin.solvers.linear.driver import Proposal
 from fastlin.solvers.linear.hessian import costs
 from fastlin.solvers.linear.hessian.estimate import Hessian
 from fastlin.solvers.linear.line_search import search
-from fastlin.solvers.linear.precision import prepare_for_proof, suits_single
+from fastlin.solvers.linear.precision import choose_precision, prepare_for_proof
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
 
@@ -44,7 +44,7 @@ class QuasiNewton:
     ) -> None:
         problem = objective.problem
         self.objective, self.monitor, self.patience = objective, monitor, patience
-        objective.single = suits_single(problem)
+        choose_precision(objective, costs.hessian_bytes(problem))
         self.point = start or _cold_start(objective, monitor)
         if like is None:
             size = math.prod(problem.theta_shape)
@@ -98,7 +98,7 @@ class QuasiNewton:
         self._aim()
         if self.estimate <= 30 * tol:  # damping would hide what is left
             self.hessian.sampling.damping = 0.0
-        if (self.estimate > tol or self.proofs) and self._is_stale(step, last_decrement):
+        if self.estimate > tol and self._is_stale(step, last_decrement):
             self._refresh()
             self._aim()
         return True
@@ -158,14 +158,19 @@ class QuasiNewton:
     def _is_stale(self, step: float, last_decrement: float) -> bool:
         """Whether progress is slow, and the passes since the last refresh have paid for another."""
         hessian, passes = self.hessian, self.objective.passes
-        if not self.age or (hessian.is_true and 50 * self.decrement <= last_decrement):
+        if not self.age or (
+            hessian.is_true and tuning.FRESH_GAIN * self.decrement <= last_decrement
+        ):
             return False
         if hessian.upgrade(passes):
             self.scale = 1.0
             return True
         wait = 0.7 * hessian.passes
-        # A rough Hessian gains little from a refresh, unless it has led a step astray.
-        return self.age >= (wait if hessian.is_true or step < 0.1 else max(wait, passes / 2))
+        if hessian.is_true or step < 0.1:
+            return self.age >= wait
+        # A rough Hessian gains little from a refresh, and less if it was made near the optimum.
+        has_moved = hessian.value > (1 + tuning.STALE_FALL) * self.value
+        return self.age >= max(wait if has_moved else 4 * wait, passes / 2)
 
     def _refresh(self) -> None:
         if self.hessian.is_true:  # old secants would only spoil it
@@ -198,6 +203,7 @@ def _rough_solution(objective: Objective, monitor: Monitor) -> Array | None:
         problem, data=thinned, penalty=Penalty(l2, np.zeros(size)), known_survey=problem.survey
     )
     solver = QuasiNewton(Objective(smaller), None, monitor, patience=15)
-    while not monitor.out_of_time() and solver.advance(0.0) and solver.error > tuning.ROUGH_GAP:
+    goal = min(tuning.ROUGH_GAP, size * k / thinned.shape.rows)  # their optimum is about so far off
+    while not monitor.out_of_time() and solver.advance(0.0) and solver.error > goal:
         pass
     return problem.centring.centred(smaller.centring.raw(solver.point.theta))

@@ -73,8 +73,7 @@ def _spare_visible_rows(
     hessians = problem.loss.hessians(visible, weights).scaled(rows.expansions)
     system = NewtonSystem(design, hessians, problem.penalty.l2, movable).regularised(FLATTEST)
     for _ in range(PROJECTIONS):
-        image = design.transposed_times(hessians.times(design.times(direction)))
-        before = direction
+        before, image = direction, system.rows_times(direction)
         direction = before - system.solve_roughly(image, hessian.solve, 1e-5, STEPS, monitor)
         if not np.abs(direction).max() > 1e-3 * np.abs(before).max():
             return None

@@ -66,6 +66,15 @@ EARLY_REDUCTION = 0.03
 # Later on, it may be left at this factor if it converges slowly.
 STAGE_REDUCTION = 0.3
 
+# Neighbourhoods
+
+# A problem of this many rows is first solved in clusters of about this size, this many at most.
+DIVIDED_ROWS, CLUSTER_ROWS, MOST_CLUSTERS = 3000, 1500, 10
+# Each only until the violation has shrunk by this factor, as the others will disturb it.
+CLUSTER_REDUCTION = 0.1
+# The clusters come from this many rows for each, in this many steps.
+CLUSTERED_ROWS, LLOYD_STEPS = 60, 6
+
 # Precision
 
 # float32 is twice as fast, and is tried where its error per unit of ‖β‖ is below this.

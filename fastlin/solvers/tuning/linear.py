@@ -64,7 +64,12 @@ DAMPING_PER_GAIN = 3e-3  # while no step is cut short, it fades with their relat
 
 SECANTS = 20
 THINNING = 11  # a rough start takes every so many rows; a prime, so as to miss no short cycle
-ROUGH_GAP = 1e-2  # the thinned rows' own optimum is further than this from the true one
+ROUGH_GAP = 1e-2  # at most, for the thinned rows
+FRESH_GAIN = 10  # a true Hessian is kept while each step cuts the decrement so many times
+# From this size X waits on memory, and with so many variables a fit makes enough passes to repay a
+# 16-bit copy.
+SHORT_BYTES, SHORT_VARIABLES = 16e6, 100
+STALE_FALL = 1e-3  # of the objective, which changes the rows' curvature by about its root
 SINGLE_DECREMENT = 1e-9  # relative: below this, float32 gradients are mostly noise
 SQUARED_HINGE_PATIENCE = 50  # steps; it is then so stiff that it needs the Lagrangian
 
@@ -88,7 +93,7 @@ STAGE_GAP = 1e-5
 SWEEP_WORK = 2e7  # entries × outputs in one compiled call, between checks for Ctrl-C
 TALL = 10  # rows to a column, from which they overlap so much that a strip of the Hessian is better
 FEWEST_LANES = 6  # outputs; fewer do better apart, each dropping the rows that it is done with
-LABELS_AT_ONCE = 16  # a cache line of float32 weights
+LABELS_AT_ONCE = 32  # the bits of a target; the waits for a row are then spread over two vectors
 LANE_STIFFNESS = 30.0  # C‖x‖², up to which a few epochs do whatever the shape
 EPOCHS_PER_ITERATION = 8
 EPOCH_PASSES = 2.0  # an epoch runs on one thread, and reads the rows out of order
@@ -97,6 +102,7 @@ HARD_SHARE = 0.2  # of the rows; if more are hard, a whole epoch does as well
 HARD_EPOCHS = 1.0  # that those visits may cost, after each epoch
 HARD_SWEEPS = 200
 RAMP = 4
+BALANCING_ROWS = 200  # share what a free intercept demands of the slopes' sum
 FINEST_DUAL_GAP = 1e-9  # what float32 weights can reach
 # Epochs that the solver taking over would match, roughly.
 DUAL_PATIENCE = {"hinge": 1500, "squared_hinge": 400, "logistic": 200, "softmax": 400}
@@ -106,3 +112,6 @@ DUAL_PATIENCE = {"hinge": 1500, "squared_hinge": 400, "logistic": 200, "softmax"
 INNER_STEPS = 60  # Newton steps between updates of the multipliers, at most
 CORRECTED_DECREMENT = 1e4  # rows near their bounds cannot move, so a correction is no Newton step
 INNER_CG_STEPS = 300
+NARROWING_ENTRIES = 100  # in a row, from which leaving it out saves more than choosing costs
+NEAR_SHARE = 0.3  # of the rows, at most, are kept
+REACHES = 3.0, 20.0  # times the last step's movement of the scores: the least and the most kept

@@ -14,7 +14,6 @@ from fastlin.data.matrices import Array, is_dask, is_sparse
 from fastlin.models.base import LEFT_OUT, feature_names_of
 from fastlin.models.linear import LinearModel
 from fastlin.models.multilabel import MultilabelModel
-from fastlin.solvers.linear.path import goes_to_the_dual
 from fastlin.training.fit import Fit
 from fastlin.training.folds import Split
 from fastlin.training.labels import class_totals, is_multilabel, read_labels
@@ -163,9 +162,6 @@ class OfClasses(CrossValidation):
         data, labels, threads = self.data, self.labels, thread_count(settings.budget.n_jobs)
         layout = Layout(labels.classes, settings, data.X.rows)
         rows = layout.examples(data.X, labels.codes, labels.sample_weight, threads, data.offset)
-        may_iterate = settings.budget.max_iter != 0 and settings.budget.max_time != 0
-        if may_iterate and goes_to_the_dual(layout.problem(rows, settings.C, settings.l1_ratio)):
-            return train_on(layout, rows, data.table, None)
         return train_on(layout, rows, data.table, start)
 
 

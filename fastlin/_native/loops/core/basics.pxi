@@ -7,6 +7,12 @@ ctypedef fused stored:
     float
     double
 
+# What a register tile works on. An int32_t holds a pair of 16-bit numbers, or a sum of products.
+ctypedef fused number:
+    float
+    double
+    int32_t
+
 ctypedef fused integer:
     int32_t
     int64_t
@@ -15,12 +21,13 @@ cdef enum:
     LINE = 64           # bytes in a cache line
     PAD = 16            # lanes of the widest vector; scratch rows are padded to a multiple
     MAX_PARTS = 64
+    CACHED_BYTES = 500000  # stay in a core's own cache
     HUGE_BYTES = 4194304
     THREAD_WORK = 60000  # elements read, or the like, that a thread needs to be worth waking
 
 
-cdef inline Size lanes(const floating* _) noexcept nogil:
-    return BYTES // sizeof(floating)
+cdef inline Size lanes(const number* _) noexcept nogil:
+    return BYTES // sizeof(number)
 
 
 cdef inline Size ceil_div(Size a, Size b) noexcept nogil:
@@ -96,6 +103,16 @@ cdef Scratch scratch(Size slots, Size size):
     return made
 
 
+def keep_freed_memory():
+    """Has the allocator reuse the arrays of one iteration for the next, which spares page faults.
+
+    glibc hands back whatever is larger than the largest block yet freed, up to 32 MB. See
+    M_MMAP_THRESHOLD in mallopt(3). This frees such a block, untouched, as any large array would.
+    """
+    cdef volatile size_t block = <size_t>malloc(31 << 20)
+    free(<void*>block)
+
+
 cdef inline void fill(floating* out, Size count, double value) noexcept nogil:
     cdef Size i
     for i in range(count):
@@ -132,10 +149,10 @@ cdef inline void add_scaled(floating* out, double scale, const stored* x, Size n
 
 
 cdef void transpose(
-    const floating* source, Size source_step, floating* out, Size out_step, Size rows, Size columns
+    const number* source, Size source_step, number* out, Size out_step, Size rows, Size columns
 ) noexcept nogil:
     """out[j, i] = source[i, j]."""
-    cdef vec[floating] square[PAD]
+    cdef vec[number] square[PAD]
     cdef Size i = 0, j, line, width = lanes(source), height, length
     while i < rows:
         j, height = 0, min(width, rows - i)

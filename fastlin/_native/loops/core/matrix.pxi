@@ -256,29 +256,49 @@ cdef inline double squares(const float* x, Size count) noexcept nogil:
     return sum_of(&sums[0], PAD)
 
 
+cdef inline void add_weights(
+    vec[floating]* sums, Row row, Size p, const floating* W, Size step, int vectors, int last_lanes
+) noexcept nogil:
+    cdef vec[floating] x = splat(<floating>value_at(row, p))
+    cdef const floating* w = W + column_at(row, p) * step
+    cdef int v, last = vectors - 1
+    for v in range(last):
+        sums[v] = sums[v] + x * load(w + v * lanes(W))
+    sums[last] = sums[last] + x * load_first(w + last * lanes(W), last_lanes)
+
+
 cdef inline void row_dots_strip(
     Row row, const floating* W, Size step, floating* out, int vectors, int last_lanes
 ) noexcept nogil:
+    """Few vectors take several entries at a time, so that no sum waits for the one before."""
     cdef vec[floating] sums[4]
-    cdef vec[floating] x
-    cdef const floating* w
-    cdef Size p, width = lanes(W)
-    cdef int v
-    for v in range(vectors):
+    cdef Size p = 0, width = lanes(W)
+    cdef int v, entries = 4 // vectors
+    for v in range(4):
         sums[v] = splat(<floating>0)
-    for p in range(row.count):
-        x, w = splat(<floating>value_at(row, p)), W + column_at(row, p) * step
-        for v in range(vectors - 1):
-            sums[v] = sums[v] + x * load(w + v * width)
-        sums[vectors - 1] = (
-            sums[vectors - 1] + x * load_first(w + (vectors - 1) * width, last_lanes)
-        )
+    while p + entries <= row.count:
+        for v in range(entries):
+            add_weights(&sums[v * vectors], row, p + v, W, step, vectors, last_lanes)
+        p += entries
+    for p in range(p, row.count):
+        add_weights(&sums[0], row, p, W, step, vectors, last_lanes)
+    for v in range(vectors, 4):
+        sums[v % vectors] = sums[v % vectors] + sums[v]
     for v in range(vectors):
         store_first(out + v * width, sums[v], last_lanes if v == vectors - 1 else width)
 
 
 cdef void row_dots(Row row, const floating* W, Size step, Size k, floating* out) noexcept nogil:
     """out[:k] = row · W, where W has one line of k weights per feature, `step` apart."""
+    if is_usual_csr(row):  # the same call, but here the compiler knows the format
+        dots_by_strips(row, W, step, k, out)
+    else:
+        dots_by_strips(row, W, step, k, out)
+
+
+cdef inline void dots_by_strips(
+    Row row, const floating* W, Size step, Size k, floating* out
+) noexcept nogil:
     cdef Size width = lanes(W), used
     while k > 0:
         if k > 3 * width:
@@ -295,23 +315,62 @@ cdef void row_dots(Row row, const floating* W, Size step, Size k, floating* out)
         out += used
 
 
-cdef void row_adds(
+cdef inline void fetch_line(const floating* w, Size k) noexcept nogil:
+    cdef Size per_line = LINE // sizeof(floating)
+    prefetch(w)
+    prefetch(w + k - 1)
+    if k > 2 * per_line:
+        prefetch(w + per_line)
+        prefetch(w + 2 * per_line)
+
+
+cdef inline void add_lines(
     Row row, const floating* scales, floating* W, Size step, Size k, Row later
 ) noexcept nogil:
-    """W += row ⊗ scales, for W as in `row_dots`, while fetching the weights of a later row."""
     cdef Size p, c, width = lanes(scales), whole = k - k % width, rest = k - whole
-    cdef vec[floating] x, tail = load_first(scales + whole, rest)
+    cdef vec[floating] x, head = load(scales), tail = load_first(scales + whole, rest)
     cdef floating* w
     for p in range(row.count):
         x, w, c = splat(<floating>value_at(row, p)), W + column_at(row, p) * step, 0
         if p < later.count:
-            prefetch(W + column_at(later, p) * step)
-            prefetch(W + column_at(later, p) * step + k - 1)
+            fetch_line(W + column_at(later, p) * step, k)
         while c < whole:
-            store(w + c, load(w + c) + x * load(scales + c))
+            store(w + c, load(w + c) + x * (load(scales + c) if c else head))
             c += width
         if rest:
             store_first(w + whole, load_first(w + whole, rest) + x * tail, rest)
+
+
+cdef void row_adds(
+    Row row, const floating* scales, floating* W, Size step, Size k, Row later, Size columns
+) noexcept nogil:
+    """W += row ⊗ scales, for W as in `row_dots`. `scales` is padded.
+
+    If W is too large for the cache, the weights of a later row are fetched meanwhile.
+    """
+    if columns * step * <Size>sizeof(floating) < CACHED_BYTES:
+        later.count = 0
+    # The same call, but the compiler knows the format, and perhaps the width.
+    if is_usual_csr(row) and later.count == 0 and k == PAD:
+        add_lines(row, scales, W, step, PAD, later)
+    elif is_usual_csr(row) and later.count == 0 and k == 2 * PAD:
+        add_lines(row, scales, W, step, 2 * PAD, later)
+    elif is_usual_csr(row) and is_usual_csr(later):
+        add_lines(row, scales, W, step, k, later)
+    else:
+        add_lines(row, scales, W, step, k, later)
+
+
+cdef inline Row entries_within(Row row, Size first, Size last, char* room) noexcept nogil:
+    """Those of a sparse row in the columns first:last, copied to 12 (row.count + 1) bytes."""
+    cdef double* values = <double*>room
+    cdef int32_t* indices = <int32_t*>(values + row.count + 1)
+    cdef Size p, j, count = 0
+    for p in range(row.count):
+        j = column_at(row, p)
+        values[count], indices[count] = value_at(row, p), <int32_t>j
+        count += <size_t>(j - first) < <size_t>(last - first)
+    return Row(<char*>values, <char*>indices, count, 1, False, False)
 
 
 cdef inline void copy_centred(

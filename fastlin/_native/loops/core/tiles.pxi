@@ -19,15 +19,15 @@ cdef struct Lookahead:
 
 
 cdef inline void accumulate(
-    vec[floating]* sums, const floating* a, Size a_step, Size a_depth_step,
-    const floating* b, Size b_step, Size depth, int rows, int vectors, int last_lanes,
+    vec[number]* sums, const number* a, Size a_step, Size a_depth_step,
+    const number* b, Size b_step, Size depth, int rows, int vectors, int last_lanes,
     const char* fetch, Size fetch_step,
 ) noexcept nogil:
     """sums[4 r + v] += Σₚ a[r, p] · (vector v of b[p])."""
-    cdef vec[floating] row[4]
-    cdef vec[floating] weight
+    cdef vec[number] row[4]
+    cdef vec[number] weight
     cdef Size _, width = lanes(b)
-    cdef vec[floating] held[24]  # a copy that nothing else can point to stays in registers
+    cdef vec[number] held[24]  # a copy that nothing else can point to stays in registers
     cdef int r, v
     for r in range(rows):
         for v in range(vectors):
@@ -37,9 +37,9 @@ cdef inline void accumulate(
             row[v] = load(b + v * width)
         row[vectors - 1] = load_first(b + (vectors - 1) * width, last_lanes)
         for r in range(rows):
-            weight = splat(<floating>a[r * a_step])
+            weight = splat(<number>a[r * a_step])
             for v in range(vectors):
-                held[4 * r + v] = held[4 * r + v] + weight * row[v]
+                held[4 * r + v] = add_product(held[4 * r + v], weight, row[v])
         if fetch:
             for v in range(vectors * BYTES // LINE or 1):
                 prefetch(fetch + v * LINE)
@@ -49,6 +49,18 @@ cdef inline void accumulate(
     for r in range(rows):
         for v in range(vectors):
             sums[4 * r + v] = held[4 * r + v]
+
+
+cdef inline void pair_products(
+    vec[int32_t]* sums, const int32_t* a, Size a_step, Size a_depth_step, const int32_t* b,
+    Size b_step, Size depth,
+) noexcept nogil:
+    """A whole tile of sums, from zero. They are exact, if no vector's norm is over 46,000."""
+    cdef int place
+    for place in range(4 * TILE_ROWS):
+        sums[place] = splat(<int32_t>0)
+    accumulate(sums, a, a_step, a_depth_step, b, b_step, depth, TILE_ROWS, REGISTERS // 8, lanes(b),
+               NULL, 0)
 
 
 cdef inline void combine_tile(
@@ -104,10 +116,8 @@ cdef inline void combine_strip(
 
 cdef void combine_and_fetch(
     floating* out, Size out_step, const floating* a, Size a_step, Size a_depth_step,
-    const floating* b, Size b_step, Size rows, Size depth, Size columns,
-    const char* fetch, Size fetch_bytes,
+    const floating* b, Size b_step, Size rows, Size depth, Size columns, Lookahead ahead,
 ) noexcept nogil:
-    cdef Lookahead ahead = Lookahead(fetch, fetch + fetch_bytes)
     cdef Size width = lanes(b), widest = REGISTERS // 8, vectors
     cdef int last
     while columns > 0:
@@ -138,7 +148,7 @@ cdef inline void combine(
     const floating* b, Size b_step, Size rows, Size depth, Size columns,
 ) noexcept nogil:
     combine_and_fetch(out, out_step, a, a_step, a_depth_step, b, b_step, rows, depth, columns,
-                      <const char*>b, 0)
+                      Lookahead(<const char*>b, <const char*>b))
 
 
 cdef inline void dots_step(

@@ -5,12 +5,13 @@
 # of Goto and van de Geijn 2008, "Anatomy of high-performance matrix multiplication". Every kernel
 # is f(scale × source · target + source offset + target offset).
 #
-# Uses core/tiles.pxi: accumulate, TILE_ROWS.
+# Uses core/tiles.pxi: accumulate, pair_products, TILE_ROWS.
 # Uses core/softmax.pxi: sigmoid.
 # Uses core/matrix.pxi: column_at, column_of, fetch_row, gather_rows, Matrix, Row, row_of,
 #     row_square, unpack_row, value_at.
 
 FLOAT32_LANES = BYTES // 4
+HAS_PAIR_PRODUCTS = MULTIPLIES_PAIRS
 
 cpdef enum KernelKind:
     LINEAR
@@ -31,18 +32,21 @@ cdef class KernelPlan:
     `compress`: keep only the sources' non-zeros, so `centre` must be zero.
     `wide`: also let a panel hold only the features that its targets have.
     `subtracts`: for RBF, sum squared differences, which is slower but cannot cancel.
+    `unit`: for RBF in float32, unless it is 0: all rows are whole multiples of it from the centre,
+    so their squared distances are sums of 16-bit products, which are faster and exact.
     """
 
     cdef KernelKind kind
     cdef readonly bint single
     cdef bint compress, wide, subtracts
     cdef const double[::1] centre
-    cdef double gamma, coef0
-    cdef Size degree, columns
+    cdef double gamma, coef0, unit
+    cdef Size degree, columns, pairs  # the last is for a lattice: half the columns
     cdef Size item, width  # bytes in a number, and targets in a panel
 
     def __init__(self, KernelKind kind, double gamma, double coef0, Size degree, centre, *,
-                 bint single, bint compress, bint wide, bint subtracts):
+                 bint single, bint compress, bint wide, bint subtracts, double unit):
+        self.unit = unit
         self.subtracts = subtracts
         self.kind = kind
         self.gamma = gamma / log(2) if kind == RBF else gamma  # exp(x) = 2^(x / log 2)
@@ -53,12 +57,27 @@ cdef class KernelPlan:
         self.compress = compress
         self.wide = wide
         self.columns = 0 if kind == PRECOMPUTED else len(centre)
+        self.pairs = ceil_div(self.columns, 2)
         self.item = 4 if single else 8
         self.width = REGISTERS // 8 * BYTES // self.item
 
 
 cdef inline Size panel_width(const floating* like) noexcept nogil:
     return REGISTERS // 8 * lanes(like)
+
+
+cdef inline int32_t pair_columns(KernelPlan kernel, const float* row, int32_t* out) noexcept nogil:
+    """Puts a centred row on the lattice, a half in each half of `out`. Returns its square."""
+    cdef Size j = 0, n = kernel.columns, half = kernel.pairs, width = lanes(row)
+    cdef vec[float] scale = splat(<float>(1 / kernel.unit))
+    cdef vec[int32_t] pairs, squares = splat(<int32_t>0)
+    while j < half:
+        pairs = pair_up(scale * load_first(row + j, min(width, half - j)),
+                        scale * load_first(row + half + j, min(width, n - half - j)))
+        squares = add_product(squares, pairs, pairs)
+        store_first(out + j, pairs, min(width, half - j))
+        j += width
+    return lane_sum(squares)
 
 
 cdef Size longest_row(Matrix X) noexcept nogil:
@@ -79,6 +98,7 @@ cdef class Sources:
     cdef const int64_t* rows
     cdef Size count, step
     cdef Scratch values, features  # capacity × step; `features` only if compressed
+    cdef Scratch pairs             # on a lattice, in place of the values
     cdef Scratch offsets, counts   # by source
 
     def __init__(self, KernelPlan kernel, Matrix X, Size capacity):
@@ -88,6 +108,7 @@ cdef class Sources:
         capacity += TILE_ROWS
         self.values = scratch(1, capacity * self.step * kernel.item)
         self.features = scratch(1, capacity * self.step * 4 * kernel.compress)
+        self.pairs = scratch(1, capacity * kernel.pairs * 4 if kernel.unit else 0)
         self.offsets = scratch(1, capacity * 8)
         self.counts = scratch(1, capacity * 8)
 
@@ -107,7 +128,8 @@ cdef void load_sources(
 cdef void load_some_sources(Sources sources, floating* values, Part part) noexcept nogil:
     cdef Size s, count = ceil_div(sources.count, TILE_ROWS) * TILE_ROWS
     for s in range(part.start(count), part.stop(count)):
-        load_source(sources, s, values + s * sources.step)
+        load_source(sources, s,
+                    values + (part.start(count) if sources.kernel.unit else s) * sources.step)
 
 
 cdef inline void load_source(Sources sources, Size s, floating* values) noexcept nogil:
@@ -126,6 +148,11 @@ cdef inline void load_source(Sources sources, Size s, floating* values) noexcept
     else:
         used = sources.kernel.columns
         unpack_row(row, &sources.kernel.centre[0], 1.0, values, used)
+    if floating is float and sources.kernel.unit:
+        (<int32_t*>sources.offsets.at(0))[s] = pair_columns(
+            sources.kernel, values, <int32_t*>sources.pairs.at(0) + s * sources.kernel.pairs
+        )
+        return
     if sources.kernel.subtracts:
         gamma = 1
     elif sources.kernel.kind == RBF:  # −γ‖x − z‖² = 2γ x·z − γ‖x‖² − γ‖z‖²
@@ -166,8 +193,10 @@ cdef class Targets:
         if kernel.wide:
             features = min(features, kernel.width * longest_row(X))
             self.slot_of = np.zeros((threads, kernel.columns), np.int32)
+        self.staging = scratch(threads, 0 if kernel.compress else 2 * PAD * features * kernel.item)
+        if kernel.unit:
+            features = kernel.pairs
         self.panel_bytes = (2 + features) * kernel.width * kernel.item
-        self.staging = scratch(threads, 0 if kernel.compress else PAD * features * kernel.item)
         self.room = scratch(threads, 0 if self.keeps else self.panel_bytes)
         self.release()
 
@@ -205,7 +234,9 @@ cdef Panel open_panel(Targets targets, Size index, Size thread, floating* _) noe
         targets.is_packed[index] = True
     else:
         panel.packed = targets.room.at(thread)
-    if targets.kernel.kind != PRECOMPUTED:
+    if targets.kernel.unit:
+        pack_pairs(targets, panel, <float*>targets.staging.at(thread))
+    elif targets.kernel.kind != PRECOMPUTED:
         pack_panel(targets, panel, <floating*>targets.staging.at(thread))
     return panel
 
@@ -239,6 +270,23 @@ cdef void pack_panel(Targets targets, Panel panel, floating* staged) noexcept no
         for t in range(used):
             offsets[first + t] = <floating>(factor * dot(staged + t * n, staged + t * n, n))
         transpose(staged, n, features + first, width, used, n)
+        first += used
+
+
+cdef void pack_pairs(Targets targets, Panel panel, float* staged) noexcept nogil:
+    """As `pack_panel`, on a lattice. The offsets are the rows' squares."""
+    cdef Size t, used, first = 0, width = panel_width(staged)
+    cdef Size n = targets.kernel.columns, half = targets.kernel.pairs
+    cdef int32_t* packed = <int32_t*>panel.packed
+    cdef int32_t* pairs = <int32_t*>(staged + PAD * n)
+    if panel.count < width:
+        memset(packed, 0, targets.panel_bytes)
+    while first < panel.count:
+        used = min(<Size>PAD, panel.count - first)
+        gather_rows(targets.X, panel.rows + first, used, &targets.kernel.centre[0], NULL, staged, n)
+        for t in range(used):
+            packed[first + t] = pair_columns(targets.kernel, staged + t * n, pairs + t * half)
+        transpose(pairs, half, packed + 2 * width + first, width, used, half)
         first += used
 
 
@@ -327,6 +375,26 @@ cdef inline void store_values(
                   rbf(sums[4 * r + v]) if is_rbf else sums[4 * r + v])
 
 
+cdef void lattice_values(
+    Sources sources, Size first, Size count, const int32_t* packed, float* out
+) noexcept nogil:
+    cdef vec[int32_t] sums[24]
+    cdef vec[int32_t] squared
+    cdef vec[float] scale = splat(<float>(-sources.kernel.gamma * sources.kernel.unit**2))
+    cdef const int32_t* squares = <const int32_t*>sources.offsets.at(0) + first
+    cdef Size s = 0, width = panel_width(out), step = sources.kernel.pairs
+    cdef int r, v
+    while s < count:
+        pair_products(sums, <const int32_t*>sources.pairs.at(0) + (first + s) * step, step, 1,
+                      packed + 2 * width, width, step)
+        for r in range(TILE_ROWS):
+            for v in range(REGISTERS // 8):
+                squared = splat(<int32_t>squares[s + r]) + load(packed + v * lanes(packed))
+                squared = squared - sums[4 * r + v] - sums[4 * r + v]
+                store(out + (s + r) * width + v * lanes(out), rbf(scale * as_floats(squared)))
+        s += TILE_ROWS
+
+
 cdef void kernel_values(
     Sources sources, Size first, Size count, Targets targets, Panel panel, floating* out
 ) noexcept nogil:
@@ -345,6 +413,8 @@ cdef void kernel_values(
             given = column_of(targets.X, sources.rows[first + s], 0, targets.X.rows)
             for p in range(panel.count):
                 out[s * width + p] = <floating>value_at(given, panel.rows[p])
+    elif sources.kernel.unit:
+        lattice_values(sources, first, count, <const int32_t*>panel.packed, <float*>out)
     elif sources.kernel.subtracts:
         for s in range(count):
             for v in range(REGISTERS // 8):

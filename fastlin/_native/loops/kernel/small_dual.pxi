@@ -2,8 +2,8 @@
 # in float64. A problem that needs more (a ray search, the linear solvers, an error message, or just
 # more time) is left UNFINISHED.
 #
-# Uses kernel/smo.pxi: gradient_range, GradientRange, SmoRounds, subtract_sources, Variables,
-#     variables_of.
+# Uses kernel/violation.pxi: gradient_range, GradientRange.
+# Uses kernel/smo.pxi: SmoRounds, subtract_sources, Variables, variables_of.
 
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 

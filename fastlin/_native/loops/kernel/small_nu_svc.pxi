@@ -1,6 +1,7 @@
 # A small ν-SVC, as solvers/kernel/margin.py solves it. A thin margin is left to that.
 #
-# Uses kernel/smo.pxi: multiplier, SmoRounds, Variables.
+# Uses kernel/violation.pxi: multiplier.
+# Uses kernel/smo.pxi: SmoRounds, Variables.
 # Uses kernel/small_dual.pxi: Progress.
 # Uses kernel/small_svc.pxi: SmallSvc.
 

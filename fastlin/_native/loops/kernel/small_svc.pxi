@@ -1,6 +1,7 @@
 # A small C-SVC from start to finish, without Python, with the held-out scores for calibration.
 #
-# Uses kernel/smo.pxi: multiplier, SmoRounds, Variables.
+# Uses kernel/violation.pxi: multiplier.
+# Uses kernel/smo.pxi: SmoRounds, Variables.
 # Uses kernel/small_dual.pxi: Progress, SmallDual.
 # Uses kernel/platt.pxi: platt_sigmoid, Sigmoid.
 

@@ -1,7 +1,8 @@
 # Dual coordinate descent: one row's dual variables at a time, each solved exactly.
 #
-# The weights are kept as W = Σ dualᵢ xᵢ in float32, which halves the memory traffic. The proof sums
-# them anew, in float64. The bias is the weight of a feature whose square is `rho`.
+# The weights are kept as W = Σ dualᵢ xᵢ. For several outputs that is in float32, which halves the
+# memory traffic, and the proof sums them anew. The bias is the weight of a feature whose square
+# is `rho`.
 #
 # Uses core/softmax.pxi: LOG_SOFTMAX, normalise_along, SOFTMAX.
 # Uses core/matrix.pxi: address, fetch_row, Matrix, Row, row_add, row_adds, row_dot, row_dots,
@@ -95,7 +96,7 @@ cdef class DualCoordinates:
     cdef double[:, ::1] dual
     cdef float[:, ::1] W, lane_dual
     cdef bint has_lanes, rests  # whether the row in hand may be dropped
-    cdef double[::1] b, pressure
+    cdef double[::1] w, b, pressure
     cdef Matrix X
     cdef RowLosses rows
     cdef const double[::1] costs, norms
@@ -118,10 +119,14 @@ cdef class DualCoordinates:
         self.pressure = self.pressures = np.zeros(X.rows)
         # A feature's weights must not straddle more cache lines than they need.
         self.step = padded(k) if k > 8 else 8 if k > 4 else 4 if k > 2 else k
-        memory = np.zeros(X.columns * self.step + PAD, np.float32)
-        first = -<size_t>address(memory) % LINE // 4
-        self.W = memory[first : first + X.columns * self.step].reshape(X.columns, self.step)
-        self.weights = self.W.base[:, :k]
+        if k == 1:
+            self.w = np.zeros(X.columns)
+            self.weights = self.w.base[:, None]
+        else:
+            memory = np.zeros(X.columns * self.step + PAD, np.float32)
+            first = -<size_t>address(memory) % LINE // 4
+            self.W = memory[first : first + X.columns * self.step].reshape(X.columns, self.step)
+            self.weights = self.W.base[:, :k]
         self.b = self.bias = np.zeros(k)
         self.room = scratch(4, 8 * padded(k))
         memset(self.room.at(0), 0, 4 * self.room.step)
@@ -147,6 +152,8 @@ cdef class DualCoordinates:
                 fetch_row(row_of(self.X, later))
                 prefetch(<void*>&self.lane_dual[later, 0] if self.has_lanes
                          else <void*>&self.dual[later, 0])
+                if self.k > PAD and self.has_lanes:
+                    prefetch(&self.lane_dual[later, PAD])
                 prefetch(&self.rows.targets[later])
                 prefetch(&self.costs[later])
                 prefetch(&self.norms[later])
@@ -167,7 +174,7 @@ cdef class DualCoordinates:
     cdef inline double update_one(self, Size turn) noexcept nogil:
         cdef Size i = self.order[turn]
         cdef Row row = row_of(self.X, i), later = row_of(self.X, self.upcoming(turn + 2))
-        cdef double change, score = row_dot(row, &self.W[0, 0]) + self.shift(0, i)
+        cdef double change, score = row_dot(row, &self.w[0]) + self.shift(0, i)
         cdef vec[double] changes = splat(<double>0)
         cdef vec[double] dual = splat(self.dual[i, 0]), sign = splat(2 * self.rows.targets[i] - 1)
         cdef double gain = solve_lanes(self, i, splat(score), sign, splat(self.costs[i]), &dual,
@@ -175,9 +182,9 @@ cdef class DualCoordinates:
         self.dual[i, 0], change = greatest(dual), greatest(changes)
         self.b[0] += self.rho * change
         if self.X.sparse:
-            sparse_add(row, change, &self.W[0, 0], later)
+            sparse_add(row, change, &self.w[0], later)
         elif change:
-            row_add(row, change, &self.W[0, 0])
+            row_add(row, change, &self.w[0])
         return gain / lanes(&gain)
 
     cdef inline double update_outputs(self, Size turn) noexcept nogil:
@@ -187,7 +194,7 @@ cdef class DualCoordinates:
         cdef float* line = <float*>self.room.at(0)
         cdef float* signs = <float*>self.room.at(1)
         cdef const float* boosts = <float*>self.room.at(2)
-        cdef int32_t lane, k = self.k, target = <int32_t>self.rows.targets[i]
+        cdef int32_t lane, k = self.k, target = <uint32_t>self.rows.targets[i]
         cdef vec[float] sign, cost, dual, changes = splat(<float>0)
         cdef double gain = 0
         row_dots(row, &self.W[0, 0], self.step, self.step, line)
@@ -195,7 +202,7 @@ cdef class DualCoordinates:
         for c in range(k if self.rows.has_offsets else 0):
             line[c] += self.rows.offsets[c, i]
         if self.rows.labelled:
-            for lane in range(PAD):
+            for lane in range(2 * PAD):
                 signs[lane] = (2 * ((target >> lane) & 1) - 1) * (lane < k)
         else:
             for lane in range(k):
@@ -212,7 +219,7 @@ cdef class DualCoordinates:
         if gain:
             add_scaled(&self.b[0], self.rho, line, k)
             row_adds(row, line, &self.W[0, 0], self.step, self.step,
-                     row_of(self.X, self.upcoming(turn + 1)))
+                     row_of(self.X, self.upcoming(turn + 1)), self.X.columns)
         return gain
 
     cdef double update_classes(self, Size turn) noexcept nogil:
@@ -244,7 +251,7 @@ cdef class DualCoordinates:
             splat(squares), splat((self.dual[i, label] + old) / 2), splat(cost), splat(curvature)
         ))
         row_adds(row, line, &self.W[0, 0], self.step, self.step,
-                 row_of(self.X, self.upcoming(turn + 1)))
+                 row_of(self.X, self.upcoming(turn + 1)), self.X.columns)
         return (curvature + 2 / cost) * squares / 2
 
 

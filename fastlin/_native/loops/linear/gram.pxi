@@ -1,11 +1,11 @@
 # Gram matrices Σ factorᵢ aᵢaᵢᵀ of chosen rows, where a = [x − centre, 1]. Upper triangles only.
 #
-# Uses core/tiles.pxi: combine.
+# Uses core/tiles.pxi: combine, pair_products, TILE_ROWS.
 # Uses core/matrix.pxi: gather_rows, Matrix.
 # Uses linear/sparse_design.pxi: sparse_gram, SparseDesign.
 
 cdef enum:
-    GRAM_ROWS = 128   # rows gathered at a time
+    GRAM_ROWS = 192   # rows gathered at a time
     GRAM_STRIP = 64   # columns of the result computed at a time
     GRAM_BYTES = 64000000  # most memory for extra partial results
 
@@ -13,6 +13,66 @@ cdef enum:
 cdef inline Size gram_step(Size size) noexcept nogil:
     """Padded, and no multiple of a large power of two, which would crowd a few cache sets."""
     return padded(size) | PAD
+
+
+cdef inline bint is_paired(const floating* _, Size size) noexcept nogil:
+    return MULTIPLIES_PAIRS and sizeof(floating) == 4 and size > GRAM_STRIP
+
+
+cdef inline Size gram_room(Size size) noexcept nogil:
+    """In numbers: the gathered rows, half as much for their pairs, and a line of units."""
+    return (3 * GRAM_ROWS // 2 + 1) * gram_step(size) + GRAM_STRIP
+
+
+cdef void pair_rows(
+    float* rows, Size count, Size size, int32_t* pairs, float* units
+) noexcept nogil:
+    """Rounds each column to 16-bit multiples of its unit, which is 1 / 32,000 of its norm.
+
+    The rounded rows have a Gram matrix of their own, whose smallest eigenvalues differ by about
+    1e-8 of the diagonal: less than float32 sums would move them.
+    """
+    cdef Size i, j = 0, step = gram_step(size)
+    cdef vec[float] squares, x, scale
+    fill(rows + count * step, count % 2 * step, 0)
+    for i in range(count):
+        store_first(rows + i * step + size, splat(<float>0), -size & (lanes(rows) - 1))
+    while j < size:
+        squares = splat(<float>1e-30)
+        for i in range(count):
+            x = load(rows + i * step + j)
+            squares = squares + x * x
+        scale = splat(<float>32000) / root(squares)
+        store(units + j, splat(<float>1) / scale)
+        for i in range(0, count, 2):
+            store(pairs + i // 2 * step + j, pair_up(scale * load(rows + i * step + j),
+                                                     scale * load(rows + (i + 1) * step + j)))
+        j += lanes(rows)
+
+
+cdef void add_paired_gram(float* G, Size size, float* rows, Size count) noexcept nogil:
+    cdef vec[int32_t] sums[24]
+    cdef Size step = gram_step(size), width = lanes(G), strip = REGISTERS // 8 * width
+    cdef int32_t* pairs = <int32_t*>(rows + GRAM_ROWS * step)
+    cdef float* units = <float*>(pairs + GRAM_ROWS // 2 * step + GRAM_STRIP)
+    cdef Size first, start, column, used, stop = padded(size)
+    cdef int r, v
+    cdef float* out
+    pair_rows(rows, count, size, pairs, units)
+    while stop > 0:  # from the right, so that the strip that is not full is the shortest
+        first, start = 0, max(stop - strip, 0)
+        while first < min(stop, size):
+            pair_products(sums, pairs + first, 1, step, pairs + start, step, (count + 1) // 2)
+            for r in range(TILE_ROWS):
+                for v in range(REGISTERS // 8):
+                    column = start + v * width
+                    used = min(width, min(stop, size) - column)
+                    if used > 0 and first + r < size:
+                        out = G + (first + r) * size + column
+                        store_first(out, load_first(out, used) + as_floats(sums[4 * r + v])
+                                    * splat(<float>units[first + r]) * load(units + column), used)
+            first += TILE_ROWS
+        stop = start
 
 
 cdef void dense_gram(
@@ -30,6 +90,9 @@ cdef void dense_gram(
             for i in range(used):
                 gathered[i * step + X.columns] = <floating>roots[i]
         start = 0
+        if floating is float and is_paired(G, size):
+            add_paired_gram(G, size, gathered, used)
+            start = size
         while start < size:
             stop = min(size, start + GRAM_STRIP)
             combine(G + start, size, gathered, 1, step, gathered + start, step, stop, used,
@@ -71,7 +134,7 @@ def grams(
     cdef Size pieces = max(1, min(threads // groups,
                                   1 + GRAM_BYTES // (groups * area * <Size>sizeof(floating))))
     cdef Scratch partial = scratch(groups * (pieces - 1), area * sizeof(floating))
-    cdef Scratch room = scratch(threads, GRAM_ROWS * gram_step(size) * sizeof(floating))
+    cdef Scratch room = scratch(threads, gram_room(size) * sizeof(floating))
     cdef SparseDesign A = SparseDesign(X, centre, size, threads)
     with nogil:
         parallel_for(groups * pieces, threads, gram_piece[floating], A, rows, factors, starts, out,

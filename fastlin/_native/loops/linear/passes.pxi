@@ -4,10 +4,13 @@
 # `by_entry` subtracts the centre from each dense entry rather than from the sums, which costs a
 # copy but does not cancel.
 #
-# Uses core/matrix.pxi: Matrix.
+# Uses core/tiles.pxi: Lookahead.
+# Uses core/matrix.pxi: entries_within, Matrix, Row, row_adds, row_of.
 # Uses core/columns.pxi: measure_distances.
-# Uses linear/row_losses.pxi: add_offsets, block_loss, RowLosses.
-# Uses linear/products.pxi: block_gradient, block_scores, dense_block, plan_product, Product.
+# Uses linear/row_losses.pxi: add_offsets, block_loss, loss_room, RowLosses.
+# Uses linear/products.pxi: block_gradient, block_scores, dense_block, next_block, plan_product,
+#     Product.
+# Uses linear/short_blocks.pxi: lengthen, Runs, runs_of, short_bytes, shorten.
 
 cdef enum:
     PARTIAL_BYTES = 64000000  # most memory for partial gradients, beyond two of them
@@ -94,43 +97,66 @@ cdef class PartialSums:
 
 @cython.final
 cdef class Pass:
-    """Evaluates the sum of the rows' losses at the scores θAᵀ, and its gradient."""
+    """Takes θ to the scores θAᵀ, those to slopes s, and those to sA, a block of rows at a time.
+
+    In float32, the first call may keep up to `spare_bytes` of short blocks for the later ones.
+    """
 
     cdef Product plan
-    cdef RowLosses losses
+    cdef RowLosses losses  # or else:
+    cdef const double[:, ::1] diagonal, mixing
     cdef PartialSums partial
     cdef const double[::1] origin, scales
     cdef float[:, ::1] curvature
     cdef float[::1] distances
-    cdef bint keeps_curvature, keeps_distances, backwards
+    cdef bint keeps_curvature, keeps_distances, backwards, has_shorts
     cdef double distance_of_zero
-    cdef Scratch biases, room
+    cdef Size short_blocks  # of each part
+    cdef Scratch biases, room, shorts
 
     def __init__(
-        self, Matrix X, RowLosses losses, centre, *, bint single, bint by_entry, int threads
+        self, Matrix X, Size k, centre, *, bint single, bint by_entry, int threads,
+        double spare_bytes=0,
     ):
-        if losses.targets.shape[0] != X.rows:
-            raise ValueError("The targets do not match the data.")
-        cdef Product plan = plan_centred(X, losses.k, single, centre, by_entry)
-        self.plan, self.losses = plan, losses
+        cdef Product plan = plan_centred(X, k, single, centre, by_entry)
+        self.plan = plan
         self.partial = PartialSums(plan, centre, threads)
-        self.biases = scratch(1, 8 * losses.k)
+        self.biases = scratch(1, 8 * k)
         self.room = scratch(self.partial.threads, (
-            (losses.room(plan.block) + single * padded(plan.size)) * plan.item
+            (loss_room(k, plan.block) + single * padded(plan.size)) * plan.item
             + plan.scratch_bytes() + 8 * max(0 if X.sparse else X.columns, plan.block)
         ))
+        cdef Size parts = self.partial.parts, size = short_bytes(runs_of(plan))
+        if single and plan.copies:
+            self.short_blocks = <Size>min(spare_bytes / (parts * size),
+                                          X.rows / <double>(parts * plan.block) + 2)
+        self.shorts = scratch(parts, self.short_blocks * size)
 
-    def __call__(self, const double[:, :] theta, curvature=None, distances=None, origin=None,
-                 scales=None):
+    def evaluate(self, const double[:, :] theta, RowLosses losses, curvature=None, distances=None,
+                 origin=None, scales=None):
         """Returns loss and gradient. Fills `curvature` (k × m) and `distances` if they are given;
         see `measure_distances` for those."""
         cdef Size j
+        if losses.targets.shape[0] != self.plan.X.rows or losses.k != self.plan.k:
+            raise ValueError("The targets do not match the data.")
+        self.losses = losses
         self.curvature, self.keeps_curvature = curvature, curvature is not None
         self.distances, self.keeps_distances = distances, distances is not None
         if self.keeps_distances:
             self.origin, self.scales, self.distance_of_zero = origin, scales, 0
             for j in range(self.plan.X.columns):
                 self.distance_of_zero += self.origin[j] * self.origin[j] * self.scales[j]
+        return self.run(theta)
+
+    def hessian_times(self, const double[:, :] direction, diagonal, mixing):
+        """Σ Hᵢ ⊗ aᵢaᵢᵀ times the direction, for Hᵢ as in `RowHessians`."""
+        if diagonal.shape != (self.plan.k, self.plan.X.rows):
+            raise ValueError("The curvature does not match the data.")
+        self.losses, self.diagonal, self.mixing = None, diagonal, mixing
+        self.keeps_curvature = self.keeps_distances = False
+        return self.run(direction)[1]
+
+    cdef tuple run(self, const double[:, :] theta):
         set_biases(self.plan, theta, self.partial.centre, <double*>self.biases.at(0))
         self.plan.set_weights(theta)
         result = np.empty((theta.shape[0], theta.shape[1]))
@@ -140,7 +166,7 @@ cdef class Pass:
         with nogil:
             parallel_for(self.partial.parts, self.partial.threads, Pass.sum_rows, self)
             loss = self.partial.collect(gradient)
-        self.curvature = None
+        self.curvature, self.has_shorts = None, True
         return loss, result
 
     cdef void sum_rows(self, Part part) noexcept nogil:
@@ -154,12 +180,24 @@ cdef class Pass:
             run_part(self, index, <double*>self.room.at(part.thread))
 
 
+cdef inline void apply_hessians(Pass job, Size first, Size count, floating* z) noexcept nogil:
+    cdef Size c, i, k = job.plan.k, step = job.plan.block
+    cdef floating* means = z + k * step
+    fill(means, count, 0)
+    for c in range(0 if job.mixing is None else k):
+        for i in range(count):
+            means[i] += <floating>job.mixing[c, first + i] * z[c * step + i]
+    for c in range(k):
+        for i in range(count):
+            z[c * step + i] = <floating>job.diagonal[c, first + i] * (z[c * step + i] - means[i])
+
+
 cdef void run_part(Pass job, Size part, floating* z) noexcept nogil:
     cdef Size k = job.plan.k, step = job.plan.block, size = job.plan.size, c, i, count, pending = 0
     cdef Size first = part_start(job.plan.X.rows, part, job.partial.parts)
     cdef Size last = part_start(job.plan.X.rows, part + 1, job.partial.parts)
     cdef double* sums = job.partial.start(part)
-    cdef floating* G = z + job.losses.room(step)
+    cdef floating* G = z + loss_room(k, step)
     cdef floating* spare = G
     cdef const floating* x
     cdef float* kept
@@ -169,16 +207,35 @@ cdef void run_part(Pass job, Size part, floating* z) noexcept nogil:
     else:
         G = sums
     cdef double* line = <double*>(<char*>spare + job.plan.scratch_bytes())
+    cdef Runs runs = runs_of(job.plan)
+    cdef char* shorts = <char*>job.shorts.at(part)
+    cdef char* shorts_end = shorts + job.short_blocks * short_bytes(runs)
+    cdef Lookahead ahead
+    if job.short_blocks and not job.has_shorts:  # the padding is shortened too
+        memset(spare, 0, job.plan.scratch_bytes())
     while first < last:
         count = min(step, last - first)
-        x = block_scores(job.plan, first, count, <double*>job.biases.at(0), z, spare)
-        add_offsets(job.losses, first, count, z, step)
-        sums[size + k] += block_loss(job.losses, first, count, z, step)
+        if shorts < shorts_end and job.has_shorts:
+            lengthen(runs, shorts, <float*>spare)
+            shorts += short_bytes(runs)
+            x, ahead = spare, Lookahead(shorts, shorts + short_bytes(runs))
+        else:
+            x = dense_block(job.plan, first, count, spare)
+            ahead = next_block(job.plan, first, count)
+            if shorts < shorts_end:
+                shorten(runs, <float*>spare, shorts)
+                shorts += short_bytes(runs)
+        block_scores(job.plan, first, count, x, <double*>job.biases.at(0), z, spare)
+        if job.losses is None:
+            apply_hessians(job, first, count, z)
+        else:
+            add_offsets(job.losses, first, count, z, step)
+            sums[size + k] += block_loss(job.losses, first, count, z, step)
         for c in range(k if job.keeps_curvature else 0):
             kept = &job.curvature[c, first]
             for i in range(count):
                 kept[i] = <float>z[(k + c) * step + i]
-        block_gradient(job.plan, first, count, x, z, G, spare)
+        block_gradient(job.plan, first, count, x, z, G, spare, ahead)
         for c in range(k):
             sums[size + c] += sum_of(z + c * step, count)
         if job.keeps_distances:
@@ -212,11 +269,12 @@ cdef void score_part(
     Product plan, const double* biases, Scratch room, double[:, ::1] scores, Part part
 ) noexcept nogil:
     cdef double* z = <double*>room.at(part.thread)
+    cdef double* spare = z + plan.k * plan.block
     cdef Size c, count, first = part_start(plan.X.rows, part.index, part.count)
     cdef Size last = part_start(plan.X.rows, part.index + 1, part.count)
     while first < last:
         count = min(plan.block, last - first)
-        block_scores(plan, first, count, biases, z, z + plan.k * plan.block)
+        block_scores(plan, first, count, dense_block(plan, first, count, spare), biases, z, spare)
         for c in range(plan.k):
             memcpy(&scores[c, first], z + c * plan.block, 8 * count)
         first += count
@@ -229,6 +287,8 @@ def design_transposed_times(
     if slopes.shape[1] != X.rows:
         raise ValueError("The slopes do not match the data.")
     cdef Product plan = plan_centred(X, slopes.shape[0], False, centre, by_entry)
+    if X.sparse and X.rows and plan.k > 3 and PARTIAL_BYTES < 32 * plan.size and X.columns < 2**31:
+        return wide_transposed_times(X, slopes, centre, intercept, min(threads, 8))
     cdef PartialSums partial = PartialSums(plan, centre, threads)
     cdef Scratch room = scratch(partial.threads, 8 * plan.k * plan.block + plan.scratch_bytes())
     result = np.empty((plan.k, X.columns + intercept), order="F" if X.sparse else "C")
@@ -253,5 +313,35 @@ cdef void sum_part(
             memcpy(block + c * plan.block, &slopes[c, first], 8 * count)
             sums[plan.size + c] += sum_of(&slopes[c, first], count)
         block_gradient(plan, first, count, dense_block(plan, first, count, spare), block, sums,
-                       spare)
+                       spare, next_block(plan, first, count))
         first += count
+
+
+cdef wide_transposed_times(
+    Matrix X, const double[:, ::1] slopes, centre, bint intercept, int threads
+):
+    """A gradient too large for each part to have its own: here each takes some of the columns."""
+    result = np.zeros((X.columns + intercept, slopes.shape[0]))
+    cdef double[:, ::1] gradient = result
+    cdef Scratch room = scratch(3 * threads, 16 * max(X.columns + 1, padded(slopes.shape[0])))
+    with nogil:
+        parallel_for(threads, threads, sum_columns, X, slopes, room, gradient)
+    sums, centred = np.sum(slopes, axis=1), np.flatnonzero(centre)
+    result[centred] -= np.outer(centre[centred], sums)
+    result[X.columns :] = sums
+    return result.T
+
+
+cdef void sum_columns(
+    Matrix X, const double[:, ::1] slopes, Scratch room, double[:, ::1] gradient, Part part
+) noexcept nogil:
+    cdef Size i, c, k = slopes.shape[0], first = part.start(X.columns), last = part.stop(X.columns)
+    cdef double* line = <double*>room.at(3 * part.index + 2)
+    cdef Row row, later = entries_within(row_of(X, 0), first, last, <char*>room.at(3 * part.index))
+    fill(line, padded(k), 0)
+    for i in range(X.rows):
+        row, later = later, entries_within(row_of(X, min(i + 1, X.rows - 1)), first, last,
+                                           <char*>room.at(3 * part.index + (i + 1) % 2))
+        for c in range(k):
+            line[c] = slopes[c, i]
+        row_adds(row, line, &gradient[0, 0], k, k, later, X.columns)

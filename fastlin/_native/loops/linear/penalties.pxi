@@ -113,7 +113,12 @@ def penalty_gap(
                 if not excess <= l1[j] and is_unopposed(gradient[c, j], 0, kinks_of(l1, bounds, j)):
                     t = min(t, l1[j] / excess) if excess < INFINITY else 0
         for j in range(theta.shape[1]):
-            own = kinks_of(l1, bounds, j)
+            own, slack = kinks_of(l1, bounds, j), 0
+            if l2[j] and not (rounding[j] or has_kinks(own)):  # the usual case, for all outputs
+                for c in range(k):
+                    slack += (l2[j] * theta[c, j] + t * gradient[c, j]) ** 2
+                gap += slack / (2 * l2[j])
+                continue
             for c in range(k):
                 x, g = theta[c, j], t * gradient[c, j]
                 slack = fenchel_slack(x, g, l2[j], own)

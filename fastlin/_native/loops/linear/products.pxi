@@ -1,9 +1,9 @@
 # Products of one block of rows with the weights (scores) and with slopes (gradient).
 #
-# Uses core/tiles.pxi: combine, combine_and_fetch, dots.
+# Uses core/tiles.pxi: combine, combine_and_fetch, dots, Lookahead.
 # Uses core/softmax.pxi: LOG_SOFTMAX, normalise_across, SOFTMAX.
 # Uses core/matrix.pxi: address, column_of, fetch_row, lies_by_rows, Matrix, Row, row_add, row_adds,
-#     row_dot, row_dots, row_of, sparse_add, unpack_row, value_at.
+#     gathered_dot, row_dot, row_dots, row_of, sparse_add, unpack_row, value_at.
 
 cdef enum:
     DEPTH = 1024  # features in one sweep, so that the weights in use stay in cache
@@ -125,23 +125,40 @@ cdef const floating* dense_block(
     return copy
 
 
+cdef inline bint has_short_rows(Matrix X) noexcept nogil:
+    """In the usual format. To ask each for that, and to fetch it, would cost as much again."""
+    return not (X.subset or X.single or X.long_indices) and X.entries < 40 * X.rows
+
+
+cdef inline Row usual_row(Matrix X, Size i) noexcept nogil:
+    cdef const int32_t* starts = <const int32_t*>X.starts
+    cdef const char* indices = X.indices + 4 * <Size>starts[i]
+    return Row(X.values + 8 * <Size>starts[i], indices, starts[i + 1] - starts[i], 1, False, False)
+
+
 cdef inline Size line_step(Product plan) noexcept nogil:
     if plan.copies:
         return plan.copy_step
     return plan.X.row_step if plan.by_rows else plan.X.column_step
 
 
-cdef const floating* block_scores(
-    Product plan, Size first, Size count, const double* bias, floating* z, floating* spare
+cdef inline Lookahead next_block(Product plan, Size first, Size count) noexcept nogil:
+    """The memory of the rows that follow, if they are all of a piece."""
+    cdef const char* start = row_of(plan.X, min(first + count, plan.X.rows - 1)).values
+    cdef bint contiguous = plan.X.row_step == plan.X.columns and not plan.X.subset
+    return Lookahead(start, start + count * plan.X.columns * (8 - 4 * plan.X.single) * contiguous)
+
+
+cdef void block_scores(
+    Product plan, Size first, Size count, const floating* x, const double* bias, floating* z,
+    floating* spare,
 ) noexcept nogil:
-    """z[c, i] = bias[c] + W[c] · X[first + i]. Returns the dense block, for `block_gradient`."""
+    """z[c, i] = bias[c] + W[c] · X[first + i], where x is the `dense_block`."""
     cdef const floating* W = <const floating*>plan.weights
-    cdef const floating* x = NULL
     cdef Size c, i, j = 0, k = plan.k, n = plan.X.columns, step = line_step(plan)
     for c in range(k):
         fill(z + c * plan.block, padded(count), bias[c])
     if not plan.X.sparse:
-        x = dense_block(plan, first, count, spare)
         while j < n:
             if plan.by_rows:
                 dots(z, plan.block, W + j, plan.class_step, x + j, step, k,
@@ -151,6 +168,9 @@ cdef const floating* block_scores(
                 combine(z, plan.block, W + j, plan.class_step, 1, x + j * step, step, k,
                         min(STREAMS * (1 + k // 4), n - j), count)
                 j += STREAMS * (1 + k // 4)
+    elif k == 1 and has_short_rows(plan.X):
+        for i in range(count):
+            z[i] += gathered_dot(usual_row(plan.X, first + i), W)
     elif plan.feature_step == 1:
         for c in range(k):
             for i in range(count):
@@ -160,23 +180,23 @@ cdef const floating* block_scores(
             row_dots(row_of(plan.X, first + i), W, plan.feature_step, k, spare)
             for c in range(k):
                 z[c * plan.block + i] += spare[c]
-    return x
 
 
 cdef void block_gradient(
     Product plan, Size first, Size count, const floating* x, const floating* r, floating* G,
-    floating* spare,
+    floating* spare, Lookahead ahead,
 ) noexcept nogil:
     """G[c] += Σᵢ r[c, i] X[first + i], with G laid out as the weights are."""
     cdef Size c, i, k = plan.k, n = plan.X.columns
-    cdef bint contiguous = plan.X.row_step == n and not plan.X.subset
     if not plan.X.sparse and plan.by_rows:
         # While this block is in cache, memory is free to deliver the next.
         combine_and_fetch(G, plan.class_step, r, plan.block, 1, x, line_step(plan), k, count, n,
-                          row_of(plan.X, min(first + count, plan.X.rows - 1)).values,
-                          count * n * (4 if plan.X.single else 8) * contiguous)
+                          ahead)
     elif not plan.X.sparse:
         dots(G, plan.class_step, r, plan.block, x, line_step(plan), k, count, n)
+    elif k == 1 and has_short_rows(plan.X):
+        for i in range(count):
+            row_add(usual_row(plan.X, first + i), r[i], G)
     elif k == 1:
         for i in range(count):
             sparse_add(row_of(plan.X, first + i), r[i], G,
@@ -187,7 +207,7 @@ cdef void block_gradient(
             for c in range(k):
                 spare[c] = r[c * plan.block + i]
             row_adds(row_of(plan.X, first + i), spare, G, plan.feature_step, plan.feature_step,
-                     row_of(plan.X, first + min(i + 1, count - 1)))
+                     row_of(plan.X, first + min(i + 1, count - 1)), n)
 
 
 cpdef enum Link:
@@ -206,7 +226,7 @@ cdef bint predict_block(
     # One score stands for two classes, the first of which scores zero.
     cdef floating* scores = z + (outputs - plan.k) * step
     fill(z, step, 0)
-    block_scores(plan, first, count, bias, scores, spare)
+    block_scores(plan, first, count, dense_block(plan, first, count, spare), bias, scores, spare)
     for c in range(plan.k):
         check += sum_of(scores + c * step, count)
     if link != SCORES:

@@ -7,6 +7,11 @@ cdef enum:
     LOSS_BLOCK = 256  # rows at a time, where there is no product to set the pace
 
 
+cdef inline Size loss_room(Size k, Size step) noexcept nogil:
+    """Numbers that a block needs: k lines each of scores, curvature and spare; two more."""
+    return (3 * k + 2) * step
+
+
 @cython.final
 cdef class RowLosses:
     """Row i's loss is weights[i] × loss(scores[:, i] + offsets[:, i], targets[i]).
@@ -40,16 +45,12 @@ cdef class RowLosses:
         """What output c's positive rows have in the targets that `lay_targets` gives."""
         return 1 if self.labelled or self.k == 1 else c
 
-    cdef Size room(self, Size step) noexcept nogil:
-        """Numbers that a block needs: k lines each of scores, curvature and spare; two more."""
-        return (3 * self.k + 2) * step
-
     def at(self, const double[:, ::1] scores):
         """The sum of the losses, and the slopes."""
         slopes = np.empty((scores.shape[0], scores.shape[1]))
         cdef double[:, ::1] out = slopes
         cdef Size c, first, count, m = self.rows_of(scores)
-        cdef Scratch room = scratch(1, 8 * self.room(LOSS_BLOCK))
+        cdef Scratch room = scratch(1, 8 * loss_room(self.k, LOSS_BLOCK))
         cdef double* z = <double*>room.at(0)
         cdef double summed = 0
         for first in range(0, m, 256):
@@ -64,7 +65,7 @@ cdef class RowLosses:
     def fenchel_gap(self, const double[:, ::1] scores, const double[:, ::1] slopes):
         """Σ ℓᵢ(zᵢ) + ℓᵢ*(sᵢ) − sᵢ·zᵢ, which is zero if the slopes s are those at the scores z."""
         cdef Size c, first, count, m = min(self.rows_of(scores), self.rows_of(slopes))
-        cdef Scratch room = scratch(1, 8 * self.room(LOSS_BLOCK))
+        cdef Scratch room = scratch(1, 8 * loss_room(self.k, LOSS_BLOCK))
         cdef double* z = <double*>room.at(0)
         cdef double gap = 0, linear, loss, near, conjugate, rounding
         for first in range(0, m, 256):
@@ -162,7 +163,7 @@ cdef inline void lay_targets(
     cdef int bit = c
     if rows.labelled:
         for i in range(count):
-            targets[i] = (<int32_t>own[i] >> bit) & 1
+            targets[i] = (<uint32_t>own[i] >> bit) & 1
     else:
         for i in range(count):
             targets[i] = <floating>own[i]

@@ -1,12 +1,16 @@
 # Chooses the rows from which the Hessian is estimated.
 #
 # A row is kept with chance min(1, rate × weight × √curvature × distance) and then counts 1 / chance
-# times. Its squared, standardised distance from the mean stands in for its distances score (Xu et
+# times. Its squared, standardised distance from the mean stands in for its leverage score (Xu et
 # al., "Sub-sampled Newton methods with non-uniform sampling", 2016), and keeps the few rows that
 # carry a rare or outlying column. The root keeps some rows of low curvature, which are all there is
 # where a class never meets a category.
 #
 # Uses linear/losses.pxi: probability.
+
+cdef enum:
+    DRAWN_STRETCH = 32768  # rows of a line that one part draws from
+
 
 cdef struct Draw:
     int64_t row
@@ -20,7 +24,8 @@ cdef class Sampler:
 
     cdef const float[:, ::1] curvature
     cdef const float[::1] distances, weights
-    cdef double[::1] rates
+    cdef vector[double] rates, totals  # by line; and by part, of the importances
+    cdef Size stretches
     cdef bint weighted, pairs
     cdef float usual, highest
     cdef vector[vector[Draw]] draws
@@ -38,13 +43,20 @@ cdef class Sampler:
         classes c < d, in order, that estimates Σ p[c] p[d] x xᵀ.
         """
         cdef Size k = self.curvature.shape[0]
-        self.pairs, self.rates = pairs, np.empty(k)
+        self.pairs = pairs
+        self.stretches = max(ceil_div(self.curvature.shape[1], DRAWN_STRETCH), 1)
+        cdef Size c, parts = k * self.stretches
+        self.rates.resize(k)
+        self.totals.resize(parts)
         self.draws.clear()
-        self.draws.resize(k)
-        threads = threads_for(k * self.curvature.shape[1], threads if k > 1 else 1)
+        self.draws.resize(parts)
+        threads = threads_for(k * self.curvature.shape[1], threads)
         with nogil:
-            parallel_for(k, threads, Sampler.set_rate, self, budget)
-            parallel_for(k, threads, Sampler.draw_line, self, seed)
+            parallel_for(parts, threads, Sampler.add_importances, self)
+            for c in range(k):
+                self.rates[c] = min(budget / max(sum_of(&self.totals[c * self.stretches],
+                                                        self.stretches), 1e-300), 1e30)
+            parallel_for(parts, threads, Sampler.draw_stretch, self, seed)
         return self.sorted_by_group(k * (k - 1) // 2 if pairs else k)
 
     cdef inline vec[float] importances(self, Size c, Size i, float cap) noexcept nogil:
@@ -53,23 +65,27 @@ cdef class Sampler:
         product = product * smaller(load_first(&self.distances[i], used), splat(cap))
         return product * load_first(&self.weights[i], used) if self.weighted else product
 
-    cdef void set_rate(self, double budget, Part line) noexcept nogil:
-        cdef Size c = line.index, i = 0
+    cdef void add_importances(self, Part part) noexcept nogil:
+        cdef Size c = part.index // self.stretches, i = part.index % self.stretches * DRAWN_STRETCH
+        cdef Size last = min(i + DRAWN_STRETCH, self.curvature.shape[1])
         cdef vec[float] sums = splat(<float>0)
-        while i < self.curvature.shape[1]:
+        while i < last:
             sums = sums + self.importances(c, i, self.usual)
             i += lanes(&self.usual)
-        self.rates[c] = min(budget / max(<double>lane_sum(sums), 1e-300), 1e30)
+        self.totals[part.index] = lane_sum(sums)
 
-    cdef void draw_line(self, uint64_t seed, Part line) noexcept nogil:
+    cdef void draw_stretch(self, uint64_t seed, Part part) noexcept nogil:
         cdef float[PAD] chances
-        cdef Size c = line.index, i = 0, lane, width = lanes(&self.usual)
-        cdef uint64_t state = seed * 1000003 + c
+        cdef vector[Draw] drawn  # here, where no other thread's shares a cache line with it
+        cdef Size c = part.index // self.stretches, i = part.index % self.stretches * DRAWN_STRETCH
+        cdef Size last = min(i + DRAWN_STRETCH, self.curvature.shape[1])
+        cdef Size lane, width = lanes(&self.usual)
+        cdef uint64_t state = seed * 1000003 + part.index
         cdef unsigned hits
         cdef double chance
         cdef vec[float] one = splat(<float>1), rate = splat(<float>self.rates[c]), expected, uniform
         cdef vec[float] offsets = count_from(<float>0) / splat(<float>width)
-        while i < self.curvature.shape[1]:
+        while i < last:
             expected = rate * self.importances(c, i, self.highest)
             uniform = offsets + splat(<float>next_uniform(&state))
             hits = lanes_below(select(uniform < one, uniform, uniform - one), expected)
@@ -79,15 +95,18 @@ cdef class Sampler:
                 hits &= hits - 1
                 chance = min(1.0, <double>chances[lane])
                 if self.pairs:
-                    self.draw_partners(c, i + lane, chance, &state)
+                    self.draw_partners(drawn, c, i + lane, chance, &state)
                 else:
-                    self.keep(c, i + lane, c, fabs(self.curvature[c, i + lane]) / chance)
+                    self.keep(drawn, i + lane, c, fabs(self.curvature[c, i + lane]) / chance)
             i += width
+        self.draws[part.index].swap(drawn)
 
-    cdef inline void keep(self, Size line, Size row, Size group, double factor) noexcept nogil:
+    cdef inline void keep(
+        self, vector[Draw]& drawn, Size row, Size group, double factor
+    ) noexcept nogil:
         if self.weighted:
             factor *= self.weights[row]
-        self.draws[line].push_back(Draw(row, <float>factor, <int32_t>group))
+        drawn.push_back(Draw(row, <float>factor, <int32_t>group))
 
     cdef inline double rate_at(self, Size c, Size row) noexcept nogil:
         """The row's uncapped chance in line c, per unit of curvature."""
@@ -95,7 +114,9 @@ cdef class Sampler:
         rate /= sqrtf(fabsf(self.curvature[c, row])) + 1e-30
         return rate * self.weights[row] if self.weighted else rate
 
-    cdef void draw_partners(self, Size c, Size row, double chance, uint64_t* state) noexcept nogil:
+    cdef void draw_partners(
+        self, vector[Draw]& drawn, Size c, Size row, double chance, uint64_t* state
+    ) noexcept nogil:
         """Splits p[c](1 − p[c]) = Σ p[c] p[d] among the other classes, by systematic sampling."""
         cdef Size d, low, high, k = self.curvature.shape[0]
         cdef double p = probability(self.curvature[c, row]), clock = next_uniform(state) * chance
@@ -115,7 +136,7 @@ cdef class Sampler:
             if there == 1 and (here < 1 or d < c):
                 continue
             low, high = min(c, d), max(c, d)
-            self.keep(c, row, low * (2 * k - low - 3) // 2 + high - 1,
+            self.keep(drawn, row, low * (2 * k - low - 3) // 2 + high - 1,
                       product if here == 1 else product / (here + there))
 
     cdef tuple sorted_by_group(self, Size groups):

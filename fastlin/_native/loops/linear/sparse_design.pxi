@@ -1,7 +1,7 @@
 # Sums over sparse rows of the design matrix A = [X − centre, 1], whose entries are centred one by
 # one: a square that is centred afterwards would lose twice the digits.
 #
-# Uses core/matrix.pxi: column_at, Matrix, Row, row_of, squares, unpack_row, value_at.
+# Uses core/matrix.pxi: column_at, fetch_row, Matrix, Row, row_of, squares, unpack_row, value_at.
 
 cdef struct Term:
     int64_t variable
@@ -27,7 +27,7 @@ cdef class SparseDesign:
                 self.leading.push_back(Term(j, -centre[j]))
         if variables > X.columns:
             self.leading.push_back(Term(X.columns, 1))
-        self.room = scratch(threads, variables * sizeof(Term))
+        self.room = scratch(threads, (variables + 1) * sizeof(Term))
 
     cdef inline Size read(self, Size i, Term* terms) noexcept nogil:
         """Returns how many terms there are."""
@@ -54,6 +54,7 @@ cdef void sparse_gram(
     cdef Size i, p, q, a, b, filled
     cdef double scaled
     for i in range(count):
+        fetch_row(row_of(A.X, rows[min(i + 4, count - 1)]))
         filled = A.read(rows[i], terms)
         for p in range(filled):
             a, scaled = terms[p].variable, factors[i] * terms[p].value
@@ -64,82 +65,97 @@ cdef void sparse_gram(
 
 def gram_strip(
     Matrix X, const int64_t[::1] rows, const double[::1] factors, const double[::1] centre,
-    const int64_t[::1] head, Size variables, int threads,
+    const int64_t[::1] head, floating[:, ::1] strip, int threads,
 ):
-    """The columns of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`, for sparse X."""
+    """The columns of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`, for sparse X. Returns
+    their own block, and adds the other variables' lines to `strip`."""
     threads = threads_for(10.0 * rows.shape[0] * X.entries / (X.rows + 1.0), min(threads, 4))
-    cdef SparseDesign A = SparseDesign(X, centre, variables, threads)
-    result, places = np.zeros((variables, head.shape[0])), np.full(variables, -1, np.int32)
+    cdef SparseDesign A = SparseDesign(X, centre, strip.shape[0], 2 * threads)
+    places = (-1 - np.arange(strip.shape[0]) // PAD % threads).astype(np.int32)
     places[head] = np.arange(head.shape[0])
     blocks = np.zeros((threads, head.shape[0], head.shape[0]))
-    cdef double[:, ::1] strip = result
     cdef double[:, :, ::1] block_of = blocks
     cdef const int32_t[::1] place_of = places
     with nogil:
-        parallel_for(threads, threads, fill_strip, A, rows, factors, place_of, strip, block_of)
+        parallel_for(threads, threads, fill_strip[floating], A, rows, factors, place_of, strip,
+                     block_of)
     half = blocks.sum(axis=0)
-    result[head] = half + half.T
-    return result
+    return half + half.T
 
 
 cdef void fill_strip(
     SparseDesign A, const int64_t[::1] rows, const double[::1] factors,
-    const int32_t[::1] place_of, double[:, ::1] strip, double[:, :, ::1] blocks, Part part,
+    const int32_t[::1] place_of, floating[:, ::1] strip, double[:, :, ::1] blocks, Part part,
 ) noexcept nogil:
     """A part takes its share of the rows for the head's own block, of which it sums half. For the
-    rest it reads all the rows, and fills every so many lines."""
-    cdef Term* terms = <Term*>A.room.at(part.thread)
-    cdef Size i, p, q, filled, heads, first = part.start(rows.shape[0])
+    rest it reads all the rows, and fills the lines whose place is −1 − its index."""
+    cdef Term* tail = <Term*>A.room.at(2 * part.thread)
+    cdef Term* head = <Term*>A.room.at(2 * part.thread + 1)
+    cdef Size i, p, q, place, heads, tails, first = part.start(rows.shape[0])
     cdef Size last = part.stop(rows.shape[0])
-    cdef Term term
     cdef double scaled
     cdef double* out
+    cdef floating* line
     for i in range(rows.shape[0]):
-        filled, heads = A.read(rows[i], terms), 0
-        for p in range(filled):  # the head's terms go first, numbered by their places
-            term = terms[p]
-            if place_of[term.variable] >= 0:
-                terms[p] = terms[heads]
-                terms[heads] = Term(place_of[term.variable], term.value)
-                heads += 1
+        heads = tails = 0
+        for p in range(A.read(rows[i], tail)):
+            q, scaled = tail[p].variable, tail[p].value
+            place = place_of[q]
+            head[heads].variable, head[heads].value = place, scaled
+            tail[tails].variable, tail[tails].value = q, scaled
+            heads, tails = heads + (place >= 0), tails + (place == -1 - part.index)
+        for p in range(tails):
+            for q in range(heads):
+                prefetch(&strip[tail[p].variable, head[q].variable])
         for p in range(heads if first <= i < last else 0):
-            out, scaled = &blocks[part.index, terms[p].variable, 0], factors[i] * terms[p].value
-            out[terms[p].variable] += scaled * terms[p].value / 2
+            out, scaled = &blocks[part.index, head[p].variable, 0], factors[i] * head[p].value
+            out[head[p].variable] += scaled * head[p].value / 2
             for q in range(p):
-                out[terms[q].variable] += scaled * terms[q].value
-        for p in range(heads, filled):
-            if <int32_t>terms[p].variable % <int32_t>part.count == part.index:
-                out, scaled = &strip[terms[p].variable, 0], factors[i] * terms[p].value
-                for q in range(heads):
-                    out[terms[q].variable] += scaled * terms[q].value
+                out[head[q].variable] += scaled * head[q].value
+        for p in range(tails):
+            line, scaled = &strip[tail[p].variable, 0], factors[i] * tail[p].value
+            for q in range(heads):
+                line[head[q].variable] += <floating>(scaled * head[q].value)
 
 
 def column_sizes(
     Matrix X, const int64_t[::1] rows, const double[::1] factors, const double[::1] centre,
-    Size variables,
+    Size variables, int threads,
 ):
     """For each variable, Σ factorᵢ aᵢⱼ², and the largest |aᵢⱼ| that has a positive factor."""
-    sizes = np.zeros((2, variables))
-    cdef double[:, ::1] view = sizes
-    cdef double* squares = &view[0, 0]
-    cdef double* largest = &view[1, 0]
-    cdef SparseDesign A = SparseDesign(X, centre, variables, 1)
-    cdef Term* terms = <Term*>A.room.at(0)
-    cdef double* line = <double*>A.room.at(0)
-    cdef Size i, j, p
+    cdef double entries = rows.shape[0] * X.entries / (X.rows + 1.0)
+    threads = threads_for(entries - 4 * threads * variables, threads)
+    sizes = np.zeros((threads, 2, variables + PAD))
+    cdef double[:, :, ::1] view = sizes
+    cdef SparseDesign A = SparseDesign(X, centre, variables, threads)
     with nogil:
-        for i in range(rows.shape[0]):
-            if not factors[i] > 0:
-                continue
-            if X.sparse:
-                for p in range(A.read(rows[i], terms)):
-                    j = terms[p].variable
-                    squares[j] += factors[i] * terms[p].value * terms[p].value
-                    largest[j] = max(largest[j], fabs(terms[p].value))
-                continue
-            line[variables - 1] = 1
-            unpack_row(row_of(X, rows[i]), &centre[0], 1.0, line, X.columns)
-            for j in range(variables):
-                squares[j] += factors[i] * line[j] * line[j]
-                largest[j] = max(largest[j], fabs(line[j]))
-    return sizes[0], sizes[1]
+        parallel_for(threads, threads, add_sizes, A, rows, factors, view)
+    if threads == 1:
+        return sizes[0, 0, :variables], sizes[0, 1, :variables]
+    return sizes[:, 0, :variables].sum(axis=0), sizes[:, 1, :variables].max(axis=0)
+
+
+cdef void add_sizes(
+    SparseDesign A, const int64_t[::1] rows, const double[::1] factors, double[:, :, ::1] sizes,
+    Part part,
+) noexcept nogil:
+    cdef double* squares = &sizes[part.index, 0, 0]
+    cdef double* largest = &sizes[part.index, 1, 0]
+    cdef Term* terms = <Term*>A.room.at(part.thread)
+    cdef double* line = <double*>terms
+    cdef Size i, j, p, variables = sizes.shape[2] - PAD, last = part.stop(rows.shape[0])
+    for i in range(part.start(rows.shape[0]), last):
+        if not factors[i] > 0:
+            continue
+        fetch_row(row_of(A.X, rows[min(i + 4, last - 1)]))
+        if A.X.sparse:
+            for p in range(A.read(rows[i], terms)):
+                j = terms[p].variable
+                squares[j] += factors[i] * terms[p].value * terms[p].value
+                largest[j] = max(largest[j], fabs(terms[p].value))
+            continue
+        line[variables - 1] = 1
+        unpack_row(row_of(A.X, rows[i]), &A.centre[0], 1.0, line, A.X.columns)
+        for j in range(variables):
+            squares[j] += factors[i] * line[j] * line[j]
+            largest[j] = max(largest[j], fabs(line[j]))

@@ -51,6 +51,7 @@ class Correction:
     effort: Effort
     invert: Callable[[NewtonSystem], Inverse]
     variables: Array | None = None  # that the step may change, if not all
+    single: bool = False  # whether float32 can find the step; the gradient is always in float64
     step: Array | None = None  # the first round's Newton step, once it is known
 
     def __iter__(self) -> Iterator[DualPoint]:
@@ -68,7 +69,7 @@ class Correction:
         if problem.free_intercept:
             goal.linear[-1] = 0  # balancing sees to it
 
-        system = NewtonSystem(design, slopes.hessians, penalty.l2)
+        system = NewtonSystem(design, slopes.hessians, penalty.l2, single=self.single)
         if not penalty.l2[: design.X.columns].all():  # nothing else holds collinear columns
             system = system.regularised(1e-17)
         inverse, gradient = None, self.gradient
@@ -76,11 +77,12 @@ class Correction:
         for _ in range(tuning.CORRECTION_ROUNDS):
             system = replace(system, hessians=slopes.hessians, active=goal.active)
             inverse = inverse or self.invert(system)
-            change, score_changes = system.solve(
+            change = system.solve(
                 -goal.residual(gradient[:, chosen], step),
                 inverse,
                 lambda residual, gain: effort.is_enough(goal.cost(residual), gain),
             )
+            score_changes = design.times(change)
             step, moved = step + change, moved + score_changes
             if self.step is None:
                 self.step = np.zeros(self.theta.shape)

@@ -10,6 +10,7 @@ from fastlin.data.matrices import Array
 from fastlin.data.rows import Grouping
 from fastlin.objectives.objective import Objective, Point
 from fastlin.objectives.problem import Problem
+from fastlin.solvers.linear import precision
 from fastlin.solvers.linear.correction.rounds import Correction, Effort
 from fastlin.solvers.linear.correction.slopes import MovableSlopes
 from fastlin.solvers.linear.hessian import costs
@@ -35,7 +36,7 @@ def sample_rows(problem: Problem, point: Point, size: float, seed: int) -> Sampl
         sample = point.curvature.sample(size, Grouping.POOLED, seed)
         examples, expansions = sample.examples.take(sample.rows), sample.expansions
         room = min(tuning.SPEED_MEMORY / 4, problem.data.shape.bytes / 16)
-        if not examples.X.sparse and examples.shape.bytes < room:
+        if not (examples.X.sparse or _suits_single(problem)) and examples.shape.bytes < room:
             examples = replace(examples, X=loops.Matrix(examples.X.copy()))  # it is read often
     assert expansions is not None
     scores = problem.design(examples).times(point.theta)
@@ -68,4 +69,11 @@ def correct_sample(
             allowed_gap, tuning.CORRECTION_STEPS + objective.passes / step_passes, monitor
         ),
         invert=invert,
+        single=_suits_single(problem),
     )
+
+
+def _suits_single(problem: Problem) -> bool:
+    """Only a ridge forgives an inexact step."""
+    is_ridge = not (problem.penalty.has_kinks or problem.free_features)
+    return is_ridge and precision.suits_single(problem) and problem.data.shape.columns > 100

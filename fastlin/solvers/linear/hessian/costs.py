@@ -11,6 +11,8 @@ from fastlin.data.rows import Grouping, Shape
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.tuning import linear as tuning
 
+GRAM_ENTRY_BYTES = 14  # with the partial sums that it is made from
+
 
 class Structure(IntEnum):
     """From rough and cheap to true and dear."""
@@ -94,6 +96,15 @@ def memory_allowance(problem: Problem) -> float:
     return max(tuning.SPEED_MEMORY, in_memory * problem.data.shape.bytes / 4)
 
 
+def hessian_bytes(problem: Problem) -> float:
+    """Of the largest estimate that fits in the allowance; a strip takes half of that."""
+    (k, size), allowance = problem.theta_shape, memory_allowance(problem)
+    sizes = [
+        GRAM_ENTRY_BYTES * size**2 * count for count in (1, k, k * k * (not problem.loss.splits))
+    ]
+    return max([own for own in sizes if 0 < own <= allowance], default=allowance / 2)
+
+
 def largest_sample(problem: Problem, structure: Structure) -> float:
     """Rows for each output. Those from a cluster are copies."""
     shape, k = problem.data.shape, problem.data.outputs
@@ -120,7 +131,7 @@ def gram_option(problem: Problem, shape: Shape, structure: Structure) -> Option 
     k, size = problem.data.outputs, shape.columns + problem.intercept
     sampled = 1 if structure is Structure.SHARED else k
     factors, order = (1, k * size) if structure is Structure.COUPLED else (sampled, size)
-    if 14 * factors * order**2 > memory_allowance(problem):
+    if GRAM_ENTRY_BYTES * factors * order**2 > memory_allowance(problem):
         return None
     one_pass = pass_cost(problem.data.shape, k)
     choosing_partners = 15 * k if structure is Structure.COUPLED else 0

@@ -78,6 +78,7 @@ class Hessian:
         k, size = problem.theta_shape
         self.single = size * (1 if problem.loss.splits else k) > tuning.SINGLE_VARIABLES
         self.inverse: Inverse | None = None
+        self.value = np.inf  # of the objective, where it was made
 
     @property
     def is_true(self) -> bool:
@@ -99,7 +100,7 @@ class Hessian:
 
     def refresh(self, objective: Objective, point: Point) -> None:
         problem = objective.problem
-        self.inverse = None  # free it first
+        self.inverse, self.value = None, point.value  # free it first
         sample, damping = self.sampling.draw(objective, point, self.option)
         design = problem.design(sample.examples)
         self.inverse = self._invert(design, sample, problem.penalty.l2, damping)

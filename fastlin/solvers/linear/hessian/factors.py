@@ -26,8 +26,8 @@ class Factors:
         while True:
             self._stack = build(self.single)
             own_damping = SINGLE_DAMPING if self.single else damping
-            pivot = cholesky.factor(self._stack, ridge, own_damping, threads)
-            if pivot > (SINGLE_PIVOT if self.single else 0):
+            self.pivot = cholesky.factor(self._stack, ridge, own_damping, threads)
+            if self.pivot > (SINGLE_PIVOT if self.single else 0):
                 return
             del self._stack
             if self.single:

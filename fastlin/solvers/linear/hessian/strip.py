@@ -12,10 +12,11 @@ method", 2012, for a partial Cholesky factor of this kind.
 
 import numpy as np
 
-from fastlin._native import loops
-from fastlin.data.design import Centring, Design
+from fastlin.data.design import Design
 from fastlin.data.matrices import Array
 from fastlin.solvers.linear.hessian.factors import Factors
+
+SINGLE_STRIP_PIVOT = 1e-10  # of A; with a smaller one, BᵀA⁻¹B would magnify float32's rounding
 
 
 class StripInverse:
@@ -41,8 +42,6 @@ class StripInverse:
             stiffness[-1] = np.inf
         width = min(width, len(squares))
         self.head = np.sort(np.argpartition(stiffness, -width)[-width:])
-        strip = design.gram_strip(rows, factors, self.head)
-        self.strip = Design(loops.Matrix(strip), Centring.none(width), False, design.threads)
         self.tail_inverse = 1 / (self.scales * squares + ridge + 1e-100)
         self.in_head = np.ones((len(totals), width), bool)
         if active is not None:
@@ -50,13 +49,21 @@ class StripInverse:
             self.in_head = active[:, self.head]
         self.tail_inverse[:, self.head] = 0
         kept = self.in_head[:, :, None] & self.in_head[:, None, :]
-        block = strip[self.head]
+        single = squares.max() < 1e30
+        block, self.strip = design.gram_strip(rows, factors, self.head, single)
         self.factors = Factors(lambda _: self.scales[:, None] * block * kept, ridge[self.head])
+        if single and self.factors.pivot < SINGLE_STRIP_PIVOT:
+            self.strip = design.gram_strip(rows, factors, self.head, False)[1]
 
     def __call__(self, lines: Array) -> Array:
         head = lines[:, self.head]
-        coupling = self.strip.times(self.scales * self.factors(head * self.in_head))
+        coupling = _product(self.scales * self.factors(head * self.in_head), self.strip.T)
         solved = self.tail_inverse * (lines - coupling)
-        head = head - self.scales * self.strip.transposed_times(np.ascontiguousarray(solved))
+        head = head - self.scales * _product(solved, self.strip)
         solved[:, self.head] = self.factors(head * self.in_head)
         return solved
+
+
+def _product(lines: Array, strip: Array) -> Array:
+    size = np.abs(lines).max() or 1.0  # keeps them within float32's range
+    return ((lines / size).astype(strip.dtype) @ strip) * size

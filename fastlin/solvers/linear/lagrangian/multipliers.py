@@ -20,6 +20,7 @@ from fastlin.solvers.linear.correction.rounds import Correction, Effort
 from fastlin.solvers.linear.correction.slopes import MovableSlopes
 from fastlin.solvers.linear.driver import Proposal
 from fastlin.solvers.linear.hessian import costs
+from fastlin.solvers.linear.lagrangian.narrowing import Narrowing
 from fastlin.solvers.linear.lagrangian.smoothed_hinge import SmoothedHinge
 from fastlin.solvers.monitor import InseparableError, Monitor
 from fastlin.solvers.tuning import linear as tuning
@@ -67,7 +68,6 @@ class Lagrangian:
             inner.update_multipliers(1 if needless else 4 if self.steps <= 4 else 2)
             self.last = self.progress
         self._minimise(min(tol, gap / 3))
-        self.objective.spent += (self.steps or 0) * costs.lagrangian_step_passes(self.problem)
         return True
 
     def propose(self, allowed_gap: float) -> Proposal:
@@ -100,17 +100,34 @@ class Lagrangian:
 
     def _minimise(self, tol: float) -> None:
         """Newton steps until the smoothing is what limits the gap."""
-        inner, self.steps, self.progress = self.inner, 0, self._progress()
+        whole, self.steps, self.progress = self.inner, 0, self._progress()
+        step_passes, narrowing = costs.lagrangian_step_passes(self.problem), None
         while self.steps < tuning.INNER_STEPS and self.progress.gap > tol:
             if self.monitor.out_of_time():
-                return
-            inner.newton_step(self.monitor)
-            decrement = inner.decrement
-            self.steps += 1
-            value, _, smoothing = self.progress = self._progress()
-            smoothing_matters = inner.hard or smoothing > tol * value / 2
-            if decrement <= 1e-22 * value or (smoothing_matters and decrement < 0.3 * smoothing):
-                return
+                break
+            if narrowing := narrowing or Narrowing.of(whole):
+                self.inner = narrowing.part
+            self.inner.newton_step(self.monitor)
+            self.steps, self.progress = self.steps + 1, self._progress()
+            self.objective.spent += step_passes - bool(narrowing)
+            if narrowing and (self._is_minimal(tol) or narrowing.has_strayed):
+                narrowing = None
+                self._widen(whole)
+            if self._is_minimal(tol):
+                break
+        if narrowing:
+            self._widen(whole)
+
+    def _is_minimal(self, tol: float) -> bool:
+        decrement, (value, gap, smoothing) = self.inner.decrement, self.progress
+        smoothing_matters = self.inner.hard or smoothing > tol * value / 2
+        is_level = decrement <= 1e-22 * value or (smoothing_matters and decrement < 0.3 * smoothing)
+        return gap <= tol or is_level
+
+    def _widen(self, whole: SmoothedHinge) -> None:
+        whole.adopt(self.inner)
+        self.inner = whole
+        self.progress = self._progress()
 
     def _progress(self) -> Estimate:
         inner, gradient = self.inner, self.inner.gradient
@@ -150,7 +167,7 @@ class Lagrangian:
     def _rough_solution(self) -> Array | None:
         """On a fraction of the rows, where passes are cheap."""
         problem, X = self.problem, self.problem.data.X
-        enough = X.rows >= tuning.THINNING * max(300, 20 * X.columns)
+        enough = X.rows >= tuning.THINNING * max(1000, 3 * X.columns)
         if problem.loss.name == "hard_margin" or not enough:
             return None
         thinned = problem.data.thinned(tuning.THINNING)

@@ -1,5 +1,9 @@
 """The inner problem of the augmented Lagrangian, and one Newton step on it. See hinge.pxi."""
 
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
 
 from fastlin._native import loops
@@ -15,6 +19,13 @@ from fastlin.solvers.linear.hessian.strip import StripInverse
 from fastlin.solvers.linear.newton_system import NewtonSystem
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
+
+
+class Resting(NamedTuple):
+    """The rows that are left out. Their α stay at a bound, where their loss is linear."""
+
+    row_sum: Array
+    alpha_sum: float
 
 
 class SmoothedHinge:
@@ -37,21 +48,47 @@ class SmoothedHinge:
         norm = X.columns * np.partition(self.squares / np.where(l2 > 0, l2, np.inf), rank)[rank]
         most = (1e9 if X.rows > 3 * X.columns else 1e2) / (self.weights.max() * norm + 1e-300)
         sigma = min(0.5 if start is None else 4, most)
-        multipliers = np.full(X.rows, 0.0 if self.hard else min(sigma, 0.5))
         self.signs = 2 * data.targets - 1
-        self.rows = loops.HingeRows(
-            self.weights, self.signs, multipliers, problem.loss.steepest,
-            1 / problem.loss.most_curvature, sigma, data.threads,
-        )  # fmt: skip
-        self.row_sum = np.zeros(len(self.l2))  # Σ αᵢyᵢaᵢ
+        self.resting = Resting(np.zeros(len(self.l2)), 0.0)
+        self.movement = np.inf  # of the scores, in the last Newton step
         scores = self.design.times(self.theta[None])[0]
-        self._move(scores if data.offsets is None else scores + data.offsets[0], 1.0)
+        if data.offsets is not None:
+            scores += data.offsets[0]
+        self._begin(np.full(X.rows, 0.0 if self.hard else min(sigma, 0.5)), sigma, scores)
         if not np.abs(scores).max() + np.abs(self.row_sum).max() < 1e30:
             data.check_values()
 
     @property
     def gradient(self) -> Array:
         return self.l2 * self.theta - self.row_sum
+
+    def distances(self, step: int = 1) -> Array:
+        """How far every so many rows' margins must move to free them; negative if they are free."""
+        pull = self.multipliers[::step] / self.rows.sigma + 1 - self.rows.margins[::step]
+        return np.maximum(-pull, pull - self.problem.loss.steepest / self.rows.sigma)
+
+    def narrowed(self, rows: Array) -> "SmoothedHinge":
+        """On some of the rows, which include the free ones, while the others rest."""
+        part, data = copy(self), self.problem.data.take(rows)
+        part.problem, part.design = replace(self.problem, data=data), self.design.take(rows)
+        part.weights, part.signs, part.theta = (
+            self.weights[rows],
+            self.signs[rows],
+            self.theta.copy(),
+        )
+        part._begin(self.multipliers[rows], self.rows.sigma, part.signs * self.rows.margins[rows])
+        part.resting = Resting(self.row_sum - part.row_sum, self.alpha_sum - part.alpha_sum)
+        part.row_sum = self.row_sum.copy()
+        part._move(part.rows.margins, 0.0)
+        return part
+
+    def adopt(self, part: "SmoothedHinge") -> None:
+        """Heads for where the narrowed problem has come, as far as all the rows agree."""
+        direction = part.theta - self.theta
+        step = self._go(direction, -float(self.gradient @ direction))
+        self.single, self.movement = part.single, part.movement
+        is_undisturbed = abs(step - 1) < 0.01 and len(self.free) <= 1.05 * len(part.free)
+        self.decrement = part.decrement if is_undisturbed else np.inf
 
     def update_multipliers(self, sharpening: float) -> None:
         """The outer step: the present duals become the multipliers, and σ grows."""
@@ -64,12 +101,18 @@ class SmoothedHinge:
         gradient = self.gradient
         direction = self._direction(gradient[None], monitor)[0]
         self.decrement = decrement = max(0.0, -float(gradient @ direction))
-        if not decrement:
-            return
+        self._go(direction, decrement)
+
+    def _go(self, direction: Array, decrement: float) -> float:
+        """Returns the step."""
+        if not decrement > 0:
+            return 0.0
         change = self.design.times(direction[None])[0]
         step = self._best_step(direction, change, decrement)
         self.theta += step * direction
+        self.movement = step * (change @ change / len(change)) ** 0.5
         self._move(change, step)
+        return step
 
     def inverse(self) -> tuple[Inverse, bool]:
         """Of  l2 + σ Σ weightᵢ aᵢaᵢᵀ  over the free rows; and whether it is exact."""
@@ -77,12 +120,12 @@ class SmoothedHinge:
         shape, size, ridge = problem.data.shape, design.variables, self._ridge()
         sample = Sample(problem.data, free, self.factors(), np.array([0, len(free)]))
         direct = len(free) * loops.gram_cost(shape.filled, shape.columns, shape.sparse)
-        direct += costs.cholesky_cost(size)
+        direct = (direct + costs.cholesky_cost(size)) * (1 if self.single else 2)
         if 10 * size**2 > costs.memory_allowance(problem):
             direct = np.inf
         iterative = 200 * (2 * len(free) * shape.filled + 10 * size + tuning.CALL_COST / 4)
         by_rows = costs.row_space_cost(shape, len(free)) if len(free) < size else np.inf
-        if by_rows < min(direct / 2, 20 * iterative):
+        if by_rows < min(direct, 20 * iterative):
             return RowSpaceInverse(design, sample, ridge), False
         if direct > 5 * iterative:
             entries = int(len(free) * shape.filled)
@@ -100,6 +143,15 @@ class SmoothedHinge:
     def factors(self) -> Array:
         """Of the free rows in the Hessian."""
         return self.rows.curvature * self.weights[self.free]
+
+    def _begin(self, multipliers: Array, sigma: float, scores: Array) -> None:
+        loss, self.multipliers = self.problem.loss, multipliers
+        self.rows = loops.HingeRows(
+            self.weights, self.signs, multipliers, loss.steepest, 1 / loss.most_curvature, sigma,
+            self.design.threads,
+        )  # fmt: skip
+        self.row_sum = np.zeros(len(self.l2))  # Σ αᵢyᵢaᵢ
+        self._move(scores, 1.0)
 
     def _ridge(self) -> Array:
         """With few free rows, nothing else may give an unpenalised variable any curvature."""
@@ -127,11 +179,15 @@ class SmoothedHinge:
         if 2 * len(moved) < len(changes):
             design, changes = design.take(moved), changes[moved]
         self.row_sum += design.transposed_times(changes[None])[0]
-        self.row_sum[design.X.columns :] = net
+        self.row_sum[design.X.columns :] = net + self.resting.row_sum[design.X.columns :]
+        linear = self.resting.alpha_sum - float(self.resting.row_sum @ self.theta)
+        self.loss, self.bound = self.loss + linear, self.bound + linear
+        self.alpha_sum += self.resting.alpha_sum
 
     def _best_step(self, direction: Array, change: Array, decrement: float) -> float:
         """Finds the zero of the slope, which is piecewise linear, by bracketed Newton steps."""
-        first, second = (self.l2 * direction) @ self.theta, self.l2 @ direction**2
+        first = (self.l2 * self.theta - self.resting.row_sum) @ direction
+        second = self.l2 @ direction**2
         low, high, step = 0.0, np.inf, 1.0
         # Past the minimum a slope can be slight and yet climb for ever, so bound the climb.
         climb = 1e-2 * min(decrement, self.loss + self.l2 @ self.theta**2)

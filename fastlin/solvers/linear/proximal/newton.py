@@ -4,6 +4,8 @@ See Lee, Sun and Saunders, "Proximal Newton-type methods for minimizing composit
 On wide data only a working set of the variables takes part.
 """
 
+import math
+
 import numpy as np
 
 from fastlin.data.examples import Examples
@@ -15,7 +17,7 @@ from fastlin.solvers.linear.correction.sampled import correct_sample, sample_row
 from fastlin.solvers.linear.driver import Proposal
 from fastlin.solvers.linear.hessian.estimate import Sampling
 from fastlin.solvers.linear.line_search import search
-from fastlin.solvers.linear.precision import prepare_for_proof, suits_single
+from fastlin.solvers.linear.precision import choose_precision, prepare_for_proof
 from fastlin.solvers.linear.proximal.column_model import ColumnModel
 from fastlin.solvers.linear.proximal.gram_model import GramModel, gram_option
 from fastlin.solvers.linear.proximal.working_set import working_set
@@ -34,7 +36,7 @@ class ProximalNewton:
     ) -> None:
         problem = objective.problem
         self.objective, self.monitor, self.patience = objective, monitor, patience
-        objective.single = suits_single(problem)
+        choose_precision(objective, 30 * math.prod(problem.theta_shape) ** 2)
         self.point = start or objective.at_null()
         self.sampling = Sampling(problem.seed, cold=start is None)
         self.whole = gram_option(problem, None)

@@ -1,0 +1,42 @@
+"""Rows whose entries differ by whole multiples of one unit, as pixels, counts and indicators do.
+
+Their squared distances are exact in 16-bit arithmetic, which is twice as fast as float32.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastlin._native import loops
+from fastlin.data.matrices import Array, Matrix
+
+FARTHEST = 23_000  # units from the centre; a squared distance then fits in 31 bits
+SAMPLED_ROWS = 32
+
+
+class Lattice(NamedTuple):
+    centre: Array
+    unit: float
+    tolerance: float  # how far off it an entry may be
+
+    def holds(self, X: Matrix, threads: int) -> bool:
+        return bool(
+            loops.lattice_misfit(X, self.centre, self.unit, threads) <= self.tolerance
+            and loops.squared_norms(X, threads, self.centre).max() <= (FARTHEST * self.unit) ** 2
+        )
+
+
+def find_lattice(X: Matrix, mean: Array, tolerance: float, threads: int) -> Lattice | None:
+    """Its centre is the point nearest to the mean."""
+    some = X.every(X.rows // SAMPLED_ROWS + 1)
+    rows = np.asarray(some.copy().toarray() if X.sparse else some.copy(), float)
+    steps = np.abs(rows - rows[0])
+    steps = steps[steps > 2 * tolerance]
+    if not len(steps):
+        return None
+    counts = np.rint(steps / steps.min())
+    unit = float(steps @ counts / (counts @ counts))  # the least step itself has been rounded
+    origin = (rows - unit * np.rint((rows - rows[0]) / unit)).mean(axis=0)
+    centre = origin + unit * np.rint((mean - origin) / unit)
+    lattice = Lattice(centre, unit, tolerance)
+    return lattice if lattice.holds(some, 1) and lattice.holds(X, threads) else None
