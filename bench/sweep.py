@@ -1,6 +1,6 @@
 """Look for slow corners: every feature and interface beside its best peers, worst ratio first.
 
-With --families it looks for cliffs instead: fastlin at its defaults, along one axis at a time.
+With --families it looks for cliffs instead: along one axis at a time.
 """
 
 import math
@@ -50,14 +50,14 @@ def run_fit(
             fastest = min(fastest, best.seconds)
 
     heat.rules = rules
-    search = only_at(None) if options.families else Search(ours.rungs(problem)[0])
+    search = only_at(None) if options.no_peers else Search(ours.rungs(problem)[0])
     return Row(case.name, heat.run(ours, search), entries, heat.optimum)
 
 
 def main() -> None:
     parser = make_parser(__doc__, RULES)
     parser.add_argument("--families", action="store_true", help="walk the families")
-    parser.add_argument("--no-peers", action="store_true", help="in families, time fastlin alone")
+    parser.add_argument("--no-peers", action="store_true", help="time fastlin alone, at defaults")
     walks = parser.parse_args().families
 
     def all_cases(source: Source) -> list[Fit | Call]:

@@ -29,6 +29,7 @@ class Objective:
         self.problem, self.passes = problem, 0
         self.spent = 0.0  # in passes, on them and on all else
         self._like = None if like is None else like._evaluate
+        self._last: Point | None = None
         self.single = False  # whether passes are in float32
 
     @cached_property
@@ -41,6 +42,9 @@ class Objective:
         return problem.data.passes(problem.loss.name, problem.centring, metric, like)
 
     def __call__(self, theta: Array) -> Point:
+        if self._last and self._last.theta is theta and self._last.single == self.single:
+            return self._last
+        self._last = None  # free it first
         self.passes += 1
         self.spent += 1
         penalty = self.problem.penalty
@@ -54,7 +58,8 @@ class Objective:
                 self.single = False
                 return self(theta)
         gradient += penalty.l2 * theta
-        return Point(theta, loss, loss + penalty(theta), gradient, curvature, self.single)
+        self._last = Point(theta, loss, loss + penalty(theta), gradient, curvature, self.single)
+        return self._last
 
     def allow_copy(self, room: float) -> None:
         self._evaluate.allow_copy(room)

@@ -14,7 +14,6 @@ from fastlin.data.matrices import Array, is_dask
 from fastlin.extras import import_extra
 from fastlin.models.linear import LinearModel
 from fastlin.objectives.information import Information, gradient_scatter, information
-from fastlin.objectives.objective import Objective
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear import choose
 from fastlin.solvers.monitor import Monitor
@@ -25,7 +24,8 @@ from fastlin.training.linear import GAP, read_examples
 from fastlin.training.linear_settings import LinearSettings
 from fastlin.training.settings import is_number, require, require_choice
 
-NEAR = 1e-12  # the gap from which a step or two of Newton's method reach the last digits
+NEAR = 1e-6  # the gap from which Newton's method soon reaches the last digits
+CHEAP_STEPS = 8  # with an estimate of the Hessian, which may spare all but one exact one
 PROVED = 1e-4  # rounding may stop solvers sooner, but they must show that an optimum exists
 # Newton's decrement is the squared distance from the optimum, in standard errors.
 EXACT, ACCEPTABLE = 1e-13, 1e-8
@@ -109,11 +109,12 @@ def _estimate(
     layout: Layout, problem: Problem, model: LinearModel, robust: bool, monitor: Monitor
 ) -> Estimates:
     centring, start = problem.centring, layout.theta(model, model.n_features)
-    given = Objective(problem)(centring.centred(start)).value * problem.scale
-    theta, outcome = choose.solve(problem, start, NEAR, monitor)
+    driver = choose.driver_for(problem, start, monitor)
+    given, outcome = driver.value, driver.run(NEAR)
     if outcome.gap > PROVED:  # as when the classes are separable
         raise ValueError(shortfall(outcome, PROVED, GAP, model.feature_names))
-    theta, kept, covariance = _polish(problem, centring.centred(theta), monitor)
+    driver.refine(EXACT / driver.value, CHEAP_STEPS)
+    theta, kept, covariance = _polish(problem, centring.centred(driver.theta), monitor)
     if robust:
         class_weights = layout.classes.weights[layout.present]
         scatter = _sum_rows(problem, gradient_scatter, sum, theta, class_weights)
@@ -129,7 +130,7 @@ def _estimate(
         np.sqrt(np.maximum(errors, 0) / layout.weight_unit),
         np.where(kept, coefficients, np.nan),
     )
-    return Estimates(coefficients, errors, 1 - outcome.objective / given)
+    return Estimates(coefficients, errors, 1 - driver.value / given)
 
 
 def _polish(problem: Problem, theta: Array, monitor: Monitor) -> tuple[Array, Array, Array]:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.utils import _safe_indexing, get_tags
+from sklearn.utils import get_tags
 from sklearn.utils.parallel import Parallel, delayed
 
 from fastlin.data.matrices import Array, as_matrix
@@ -123,9 +123,9 @@ class Evaluation:
         train, test = split
         earlier = {k: v for k, v in self.fit_params.items() if not k.startswith(self.prefix)}
         front, scored = clone(front), [test, train][: 1 + self.scores_training_rows]
-        X, y = _safe_indexing(self.X, train), _take(self.y, train)
+        X, y = _take(self.X, train), _take(self.y, train)
         parts = [front.fit_transform(X, y, **self._params_at(earlier, train))]
-        parts += [front.transform(_safe_indexing(self.X, rows)) for rows in scored]
+        parts += [front.transform(_take(self.X, rows)) for rows in scored]
         order = np.concatenate([train, *scored])
         places = np.split(np.arange(len(order)), np.cumsum([len(train), len(test)]))
         data = self.dataset(_stack(parts), order)
@@ -178,9 +178,9 @@ class Evaluation:
             record.train = on(0)
 
     def _scene(self, estimator: Any, rows: Array, train: Array) -> Scene:
-        X = _safe_indexing(self.X, rows)
+        X = _take(self.X, rows)
         if get_tags(estimator).input_tags.pairwise:
-            X = _safe_indexing(X, train, axis=1)
+            X = (X if sparse.issparse(X) else np.asarray(X))[:, train]
         return (estimator, X) if self.y is None else (estimator, X, _take(self.y, rows))
 
     def _params_at(self, params: dict[str, Any], rows: Array) -> dict[str, Any]:
@@ -226,9 +226,11 @@ def _fitted(member: Member, trial: Trial, data: Dataset) -> Any:
 
 
 def _take(values: Any, rows: Array) -> Any:
-    if type(values) is np.ndarray:
-        return values[rows]
-    return None if values is None else _safe_indexing(values, rows)
+    if isinstance(values, (list, tuple)):
+        return [values[row] for row in rows]
+    if hasattr(values, "take") and not isinstance(values, np.ndarray):  # pandas or Arrow
+        return values.take(rows)
+    return None if values is None else values[rows]
 
 
 def _stack(parts: list[Any]) -> Any:

@@ -50,6 +50,20 @@ class GridSearchCV(model_selection.GridSearchCV):
         As in scikit-learn, as are all the others. Shared time is split evenly among its fits.
     """
 
+    _has_callbacks = False
+
+    def set_callbacks(self, *callbacks: Any) -> Self:
+        """As in scikit-learn 1.9. They expect to see each fit begin, so no work is then shared."""
+        super().set_callbacks(*callbacks)
+        self._has_callbacks = bool(callbacks)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        copy = super().__sklearn_clone__()
+        if self._has_callbacks:
+            copy._has_callbacks = True
+        return copy
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """`groups` go to the splitter and other `params` to the estimator, unless they are routed.
 
@@ -95,8 +109,7 @@ class GridSearchCV(model_selection.GridSearchCV):
             and isinstance(self.return_train_score, bool)
             and not isinstance(self.scoring, set)
         )
-        has_callbacks = getattr(self, "_skl_callbacks", None)  # they expect to see each fit begin
-        if not usual or has_callbacks or is_dask(X) or is_dask(y):
+        if not usual or self._has_callbacks or is_dask(X) or is_dask(y):
             raise CannotShare
 
     def _evaluation(self, X: Any, y: Any, params: dict[str, Any]) -> tuple[Evaluation, dict]:

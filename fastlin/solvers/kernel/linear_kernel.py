@@ -13,14 +13,11 @@ from fastlin.data.examples import Examples
 from fastlin.data.kernels import KernelMatrix
 from fastlin.data.matrices import Array, scores
 from fastlin.objectives.losses import LOSSES
-from fastlin.objectives.objective import Objective
 from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.kernel.dual import Iterate
 from fastlin.solvers.kernel.smo import Smo
-from fastlin.solvers.linear.choose import solvers_for
-from fastlin.solvers.linear.driver import Driver
-from fastlin.solvers.linear.small import exact_solver, is_small
+from fastlin.solvers.linear.choose import driver_for
 from fastlin.solvers.monitor import Monitor, Outcome, Stop
 
 
@@ -106,8 +103,7 @@ def _ever_closer(
     problem: Problem[Examples], gap: float, monitor: Monitor
 ) -> Iterator[tuple[Array, Array, Outcome]]:
     """α and θ, at smaller and smaller gaps."""
-    solvers = [exact_solver] if is_small(problem) else []
-    driver = Driver(Objective(problem), [*solvers, *solvers_for(problem)], None, monitor)
+    driver = driver_for(problem, None, monitor)
     while True:
         ended = driver.run(gap)
         slopes = np.zeros(problem.data.X.rows) if driver.dual is None else driver.dual.slopes[0]

@@ -136,7 +136,8 @@ class DualSolver:
     def _suits_smo(self) -> bool:
         problem = self.point.problem
         scale = problem.upper.max() * self.matrix.squared_radius
-        return len(problem.rows) <= tuning.SHORT_TRY_ROWS and scale < tuning.SHORT_TRY_SCALE
+        most = max(tuning.SHORT_TRY_ROWS, tuning.SHORT_TRY_TALLNESS * self.matrix.filled)
+        return len(problem.rows) <= most and scale < tuning.SHORT_TRY_SCALE
 
     def _try_smo(self, tol: float, monitor: Monitor) -> Outcome | None:
         """The outcome, if SMO converges soon."""

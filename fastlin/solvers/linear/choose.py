@@ -55,6 +55,8 @@ def solvers_for(problem: Problem) -> list[MakeSolver]:
     solvers: list[MakeSolver] = []
     if isinstance(problem.data, Examples) and (is_wide(problem) or _suits_lanes(problem)):
         solvers.append(dual_descent)
+        if problem.data.labelled and is_wide(problem):  # what is left goes label by label
+            return solvers
     if not _is_hinged(problem):
         return _with_direct(problem, [*solvers, QuasiNewton])
     if problem.loss.smooth:
@@ -64,6 +66,12 @@ def solvers_for(problem: Problem) -> list[MakeSolver]:
     if costs.lagrangian_cost(problem) < _direct(problem)[0] or (is_tall and not solvers):
         return _with_direct(problem, solvers + alone) if alone else solvers
     return _with_direct(problem, solvers, alone)
+
+
+def driver_for(problem: Problem, start: Array | None, monitor: Monitor) -> Driver:
+    """For a caller that goes on from one proof to the next."""
+    first: list[MakeSolver] = [exact_solver] if is_small(problem) else []
+    return Driver(Objective(problem), first + solvers_for(problem), start, monitor)
 
 
 def _lagrangian_first(problem: Problem) -> list[MakeSolver]:
@@ -98,10 +106,7 @@ def _drivers_for(problem: Problem[Examples], monitor: Monitor) -> list[Driver]:
     parts, data = [problem], problem.data
     if problem.loss.splits and not is_small(problem):
         parts = [replace(problem, data=data.one_against_rest(c)) for c in range(data.outputs)]
-    first: list[MakeSolver] = [exact_solver] if is_small(parts[0]) else []
-    return [
-        Driver(Objective(part), first + solvers_for(part), None, monitor.branch()) for part in parts
-    ]
+    return [driver_for(part, None, monitor.branch()) for part in parts]
 
 
 def is_wide(problem: Problem) -> bool:
@@ -109,7 +114,10 @@ def is_wide(problem: Problem) -> bool:
     shape = problem.data.shape
     if not shape.sparse:
         return not problem.loss.smooth and shape.columns > max(shape.rows / 2, 200)
-    if problem.loss.smooth and shape.rows > tuning.TALL * shape.columns:
+    if (
+        problem.loss.smooth
+        and costs.primal_epochs(shape, problem.data.outputs) < tuning.USUAL_EPOCHS
+    ):
         return False
     structure = costs.Structure.SHARED if problem.data.outputs > 1 else costs.Structure.BLOCKS
     cheapest = costs.gram_option(problem, shape, structure)
@@ -161,6 +169,8 @@ def _suits_lanes(problem: Problem) -> bool:
         return False
     if 60.0 * k * (shape.rows + shape.columns) > costs.memory_allowance(problem):
         return False
+    if not problem.loss.hinged:  # then no output could drop rows, were it alone
+        return True
     squares = problem.survey.variance + problem.survey.mean**2
     stiffness = squares @ (1 / (problem.penalty.l2[: shape.columns] + 1e-300))
     return bool(stiffness < tuning.LANE_STIFFNESS)

@@ -117,6 +117,20 @@ class Driver:
             value * self.problem.scale, gap, self.monitor.iterations, stop, self._separating
         )
 
+    def refine(self, goal: float, steps: int) -> None:
+        """After a proof, goes on until the solver's estimate is at the goal, or for so many steps.
+        The bound that is proved holds for the better point too."""
+        solver, monitor, first = self._solver, self.monitor, self.monitor.iterations
+        while solver and solver.estimate > goal and not monitor.halt(first + steps):
+            if not solver.advance(goal):
+                break
+            monitor.iterations += 1
+            monitor.record(solver.value * self.problem.scale, self.gap)
+        if solver and monitor.iterations > first:
+            gap, primal = self.gap, solver.propose(self.gap * solver.value).primal
+            self._keep(primal, primal.loss + self.problem.penalty(primal.theta))
+            self.gap = min(self.gap, gap)
+
     def _next_solver(self, theta: Array | None) -> Solver | None:
         """It starts from θ, unless no weights at all are better. With no iterations allowed, a
         fit only reports where θ stands."""
@@ -164,18 +178,19 @@ class Driver:
                 latest = monitor.iterations + max(5, monitor.iterations // 4)
                 proving = True
             if self._is_too_dear(solver, tol) or not solver.advance(aim):
-                if not proving:
-                    self._prove(solver, tol)
+                if not proving:  # from far out, the next solver needs only the point
+                    is_far = bool(self._waiting) and solver.estimate > tuning.NEARLY_THERE * tol
+                    self._prove(solver, tol, bounds=self.problem.may_diverge or not is_far)
                 return None if self._separating is None else Stop.SEPARATION
             monitor.iterations += 1
 
-    def _prove(self, solver: Solver, tol: float) -> None:
+    def _prove(self, solver: Solver, tol: float, bounds: bool = True) -> None:
         allowed_gap = max(tol, min(solver.estimate, 1.0)) * solver.value
         primal, duals = solver.propose(allowed_gap)
         value = primal.loss + self.problem.penalty(primal.theta)
         self._keep(primal, value)
         step, feasible = None, False
-        for dual in duals:
+        for dual in duals if bounds else ():
             slack = duality_gap(self.problem, primal, dual)
             step, feasible, self._movement = dual.step, slack < value, dual.movement
             if primal is not self._best:  # its bound on the optimum holds all the same
@@ -213,17 +228,9 @@ class Driver:
         """Among a million rows, a relative gap hides a level that has five. So if the proof's
         Newton step would still move some score by much, the solver goes on in proportion."""
         unsettled = self._movement**2 / (tuning.SETTLED**2 * tol + 1e-300)
-        goal = max(solver.estimate / (4 * unsettled + 1e-300), tuning.SETTLING_GAP * tol)
-        monitor, first = self.monitor, self.monitor.iterations
-        while unsettled > 1 and solver.estimate > goal and not monitor.halt(2 * first + 5):
-            if not solver.advance(goal):
-                break
-            monitor.iterations += 1
-            monitor.record(solver.value * self.problem.scale, self.gap)
-        if monitor.iterations > first:  # the bound that is proved holds for the better point too
-            gap, primal = self.gap, solver.propose(tol * solver.value).primal
-            self._keep(primal, primal.loss + self.problem.penalty(primal.theta))
-            self.gap = min(self.gap, gap)
+        if unsettled > 1:
+            goal = max(solver.estimate / (4 * unsettled), tuning.SETTLING_GAP * tol)
+            self.refine(goal, self.monitor.iterations + 5)
 
     def _separates_all(self, value: float) -> bool:
         """With so small a loss every row is on its own side, so larger weights always do better."""

@@ -6,6 +6,7 @@ descent methods for logistic regression and maximum entropy models", 2011.
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from fastlin.objectives.objective import Objective, Point
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear.correction.slopes import MovableSlopes, sum_rounding
 from fastlin.solvers.linear.driver import Proposal
+from fastlin.solvers.linear.hessian import costs
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
 
@@ -35,6 +37,12 @@ def dual_descent(
     if solver.is_promising and start is not None:
         solver.start_near(problem.centring.raw(start.theta))
     return solver if solver.is_promising else None
+
+
+class Mark(NamedTuple):
+    epochs: float
+    gap: float  # the least so far
+    gain: float  # in the last epoch
 
 
 class DualDescent:
@@ -55,7 +63,8 @@ class DualDescent:
         # moves by the method of multipliers.
         self.rho = 0.0
         if problem.free_intercept:
-            self.rho = 0.05 * norms.mean() or 1.0
+            least = tuning.INTERCEPT_STIFFNESS * self.l2 * data.outputs / objective.null_value
+            self.rho = max(0.05 * norms.mean(), least)
         elif problem.intercept:
             self.rho = self.l2 / problem.penalty.l2[-1]
         # Unscaled columns make rows nearly parallel, and then each step undoes the last.
@@ -70,6 +79,12 @@ class DualDescent:
         self.value, self.estimate = objective.null_value, 1.0
         self.epochs, self.gap_per_gain, self.hopeless = 0.0, 0.3, False
         self.start_value = 0.0
+        self.marks = [Mark(0.0, 1.0, 0.0)]
+        sizes = data.shape, data.outputs
+        self.epoch_passes = costs.epoch_cost(*sizes) / costs.pass_cost(*sizes)
+        self.patience: float = tuning.DUAL_PATIENCE[problem.loss.name]
+        if problem.loss.smooth:
+            self.patience *= min(costs.primal_epochs(*sizes) / tuning.PATIENT_EPOCHS, 1)
         self.primal: PrimalPoint | None = None
 
     def start_near(self, theta: Array) -> None:
@@ -91,7 +106,7 @@ class DualDescent:
             return False
         # After a proof that fell short, the goal is lower.
         goal = max(min(tol, self.estimate / 3), tuning.FINEST_DUAL_GAP)
-        started, last_gap, gain = self.epochs, self.estimate, 0.0
+        started, gain = self.epochs, 0.0
         dual_value = self.value if self.epochs else self.start_value
         self.rows, self.state.slack = np.flatnonzero(self.costs), np.inf  # the hinges drop some
         # Checks cost a pass, so wait until an epoch's gain suggests that one will succeed.
@@ -101,16 +116,22 @@ class DualDescent:
             if self.gap_per_gain * gain <= goal * dual_value or self.monitor.out_of_time():
                 break
         self._check()
-        self.objective.spent += 1 + tuning.EPOCH_PASSES * (self.epochs - started)
-        patience = tuning.DUAL_PATIENCE[self.problem.loss.name]
-        rate = np.log(last_gap / self.estimate) / (self.epochs - started)
-        too_slow = rate * (patience - self.epochs) < np.log(self.estimate / goal)
-        self.hopeless = self.epochs > patience or (too_slow and self.epochs >= patience / 10)
+        self.objective.spent += 1 + self.epoch_passes * (self.epochs - started)
+        self.hopeless = self._is_hopeless(gain, goal)
         self.gap_per_gain = max(self.estimate * self.value / max(gain, 1e-300), 0.05)
         return True
 
     def propose(self, allowed_gap: float) -> Proposal:
         return Proposal(self.primal or self._check(), self._duals())
+
+    def _is_hopeless(self, gain: float, goal: float) -> bool:
+        """By the later half of the run. Gaps are noisy, so the gains may show a better pace."""
+        then = self.marks[len(self.marks) // 2]
+        now = Mark(self.epochs, min(self.estimate, self.marks[-1].gap), gain + 1e-300)
+        self.marks.append(now)
+        rate = np.log(max(then.gap / now.gap, then.gain / now.gain)) / (now.epochs - then.epochs)
+        too_slow = rate * (self.patience - self.epochs) < np.log(now.gap / goal)
+        return self.epochs > self.patience or (too_slow and self.epochs >= self.patience / 10)
 
     def _duals(self) -> Iterator[DualPoint]:
         """Float32 weights have drifted from their duals, so then the gradient is summed anew."""

@@ -58,6 +58,7 @@ class QuasiNewton:
             self.age, self.scale = like.age, like.scale
         self.steps = self.failures = self.proofs = 0
         self.doubted = False  # whether a proof has fallen short since the last step
+        self.newton_step: Array | None = None  # that the proof has found
         self.last_estimate = np.inf
         self._aim()
 
@@ -82,7 +83,9 @@ class QuasiNewton:
         if self.doubted and self.hessian.sampling.damped:
             self._refresh()
             self._aim()
-        self.doubted = False
+        if self.newton_step is not None and not self.hessian.is_true:
+            self._head(self.newton_step)
+        self.doubted, self.newton_step = False, None
         prepare_for_proof(self.objective, self.estimate, self.last_estimate, tol)
         while not (step := self._step()):
             self.failures += 1
@@ -123,9 +126,12 @@ class QuasiNewton:
         for size in sizes:
             # With the Hessian's own seed, much the same rows are drawn, which its factor then fits.
             rows = sample_rows(objective.problem, point, size, hessian.sampling.seed)
-            yield from correct_sample(
+            for dual in correct_sample(
                 objective, point, rows, hessian.invert, allowed_gap, self.monitor
-            )
+            ):
+                if rows.examples is objective.problem.data:  # then its step is Newton's own
+                    self.newton_step = dual.step
+                yield dual
 
     def _aim(self) -> None:
         direction = -self.point.gradient
@@ -134,7 +140,10 @@ class QuasiNewton:
         if self.scale != 1:
             direction *= self.scale
         self.secants.second_loop(direction)
-        self.direction = direction
+        self._head(direction)
+
+    def _head(self, direction: Array) -> None:
+        self.direction = np.ascontiguousarray(direction)
         self.decrement = abs(float(np.vdot(direction, self.point.gradient)))
 
     def _step(self) -> float:

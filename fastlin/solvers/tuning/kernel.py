@@ -104,6 +104,7 @@ LEAST_RAY_SCALE = 1.5
 # of steps grows with that product, while the linear solvers have the higher fixed cost.
 SHORT_TRY = 25
 SHORT_TRY_ROWS = 1000
+SHORT_TRY_TALLNESS = 5  # or up to so many rows for each entry of one, as factors are then dear
 SHORT_TRY_SCALE = 1e4
 # The other models' interior point method factors a matrix of the lesser of the rows and columns at
 # each step. Above the first size that costs more than a short try; above the second, too much.

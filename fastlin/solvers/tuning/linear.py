@@ -91,17 +91,22 @@ STAGE_GAP = 1e-5
 # Dual coordinate descent.
 
 SWEEP_WORK = 2e7  # entries × outputs in one compiled call, between checks for Ctrl-C
-TALL = 10  # rows to a column, from which they overlap so much that a strip of the Hessian is better
+TALL = 10  # rows to a column, from which the Lagrangian's steps are few
 FEWEST_LANES = 6  # outputs; fewer do better apart, each dropping the rows that it is done with
 LABELS_AT_ONCE = 32  # the bits of a target; the waits for a row are then spread over two vectors
-LANE_STIFFNESS = 30.0  # C‖x‖², up to which a few epochs do whatever the shape
+LANE_STIFFNESS = 30.0  # C‖x‖², up to which a few epochs do for the hinges, whatever the shape
 EPOCHS_PER_ITERATION = 8
-EPOCH_PASSES = 2.0  # an epoch runs on one thread, and reads the rows out of order
+EPOCH_ROW_COST = 600.0  # of two threads' time, to fetch a row out of order and solve for it
+STEP_VARIABLE_COST = 150.0  # in a quasi-Newton step: its strip, its secants and their copies
+PRIMAL_STEPS = 40  # that a usual fit costs, with its strips and its proof
+USUAL_EPOCHS = 7  # on an easy problem
+PATIENT_EPOCHS = 50  # where a usual primal fit costs fewer, the patience shrinks in proportion
 HARD_PRESSURE = 0.3  # times the mean: a row with more of the gap is visited again
 HARD_SHARE = 0.2  # of the rows; if more are hard, a whole epoch does as well
 HARD_EPOCHS = 1.0  # that those visits may cost, after each epoch
 HARD_SWEEPS = 200
 RAMP = 4
+INTERCEPT_STIFFNESS = 300.0  # ρ C × the null loss, at least, or at a small C a free one creeps
 BALANCING_ROWS = 200  # share what a free intercept demands of the slopes' sum
 FINEST_DUAL_GAP = 1e-9  # what float32 weights can reach
 # Epochs that the solver taking over would match, roughly.

@@ -70,7 +70,7 @@ def gram_strip(
     """The columns of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`, for sparse X. Returns
     their own block, and adds the other variables' lines to `strip`."""
     threads = threads_for(10.0 * rows.shape[0] * X.entries / (X.rows + 1.0), min(threads, 4))
-    cdef SparseDesign A = SparseDesign(X, centre, strip.shape[0], 2 * threads)
+    cdef SparseDesign A = SparseDesign(X, centre, strip.shape[0], 3 * threads)
     places = (-1 - np.arange(strip.shape[0]) // PAD % threads).astype(np.int32)
     places[head] = np.arange(head.shape[0])
     blocks = np.zeros((threads, head.shape[0], head.shape[0]))
@@ -89,13 +89,14 @@ cdef void fill_strip(
 ) noexcept nogil:
     """A part takes its share of the rows for the head's own block, of which it sums half. For the
     rest it reads all the rows, and fills the lines whose place is −1 − its index."""
-    cdef Term* tail = <Term*>A.room.at(2 * part.thread)
-    cdef Term* head = <Term*>A.room.at(2 * part.thread + 1)
+    cdef Term* tail = <Term*>A.room.at(3 * part.thread)
+    cdef Term* head = <Term*>A.room.at(3 * part.thread + 1)
     cdef Size i, p, q, place, heads, tails, first = part.start(rows.shape[0])
     cdef Size last = part.stop(rows.shape[0])
     cdef double scaled
+    cdef bint is_narrow
     cdef double* out
-    cdef floating* line
+    cdef floating* spread = <floating*>A.room.at(3 * part.thread + 2)
     for i in range(rows.shape[0]):
         heads = tails = 0
         for p in range(A.read(rows[i], tail)):
@@ -104,7 +105,8 @@ cdef void fill_strip(
             head[heads].variable, head[heads].value = place, scaled
             tail[tails].variable, tail[tails].value = q, scaled
             heads, tails = heads + (place >= 0), tails + (place == -1 - part.index)
-        for p in range(tails):
+        is_narrow = 2 * strip.shape[1] <= heads * lanes(spread)
+        for p in range(0 if is_narrow else tails):
             for q in range(heads):
                 prefetch(&strip[tail[p].variable, head[q].variable])
         for p in range(heads if first <= i < last else 0):
@@ -112,10 +114,42 @@ cdef void fill_strip(
             out[head[p].variable] += scaled * head[p].value / 2
             for q in range(p):
                 out[head[q].variable] += scaled * head[q].value
+        if is_narrow:
+            add_whole_lines(strip, tail, tails, head, heads, factors[i], spread)
+        else:
+            add_scattered(strip, tail, tails, head, heads, factors[i])
+
+
+cdef inline void add_scattered(
+    floating[:, ::1] strip, const Term* tail, Size tails, const Term* head, Size heads,
+    double factor,
+) noexcept nogil:
+    cdef Size p, q
+    cdef floating* line
+    for p in range(tails):
+        line = &strip[tail[p].variable, 0]
+        for q in range(heads):
+            line[head[q].variable] += <floating>(factor * tail[p].value * head[q].value)
+
+
+cdef inline void add_whole_lines(
+    floating[:, ::1] strip, const Term* tail, Size tails, const Term* head, Size heads,
+    double factor, floating* spread,
+) noexcept nogil:
+    """The same by vectors, for a narrow strip."""
+    cdef Size p, q = 0, used
+    cdef vec[floating] x
+    cdef floating* line
+    fill(spread, strip.shape[1], 0)
+    for p in range(heads):
+        spread[head[p].variable] = <floating>(factor * head[p].value)
+    while q < strip.shape[1]:
+        used = min(lanes(spread), strip.shape[1] - q)
+        x = load_first(spread + q, used)
         for p in range(tails):
-            line, scaled = &strip[tail[p].variable, 0], factors[i] * tail[p].value
-            for q in range(heads):
-                line[head[q].variable] += <floating>(scaled * head[q].value)
+            line = &strip[tail[p].variable, q]
+            store_first(line, load_first(line, used) + splat(<floating>tail[p].value) * x, used)
+        q += used
 
 
 def column_sizes(

@@ -54,6 +54,17 @@ def pass_cost(shape: Shape, outputs: int) -> float:
     return shape.entries * per_entry + tuning.SCORE_COST * shape.rows * outputs + tuning.CALL_COST
 
 
+def epoch_cost(shape: Shape, outputs: int) -> float:
+    """Of dual descent, which runs on one thread and waits for each row."""
+    return 2 * pass_cost(shape, outputs) + tuning.EPOCH_ROW_COST * shape.rows
+
+
+def primal_epochs(shape: Shape, outputs: int) -> float:
+    """What a usual quasi-Newton fit with a strip costs, in epochs."""
+    step = pass_cost(shape, outputs) + tuning.STEP_VARIABLE_COST * outputs * shape.columns
+    return tuning.PRIMAL_STEPS * step / epoch_cost(shape, outputs)
+
+
 def cholesky_cost(order: float) -> float:
     return order**2 * (order * tuning.MULTIPLY_ADD / 2 + 4)
 
@@ -159,7 +170,7 @@ def strip_option(problem: Problem, shape: Shape, share: float) -> Option:
     room = memory_allowance(problem) / 2
     head = int(min(max(head, 40 * share), size, room / (8 * size), (room / (16 * k)) ** 0.5)) or 1
     per_entry = (
-        min(head / 2, tuning.SCATTER * shape.filled)
+        min(5 + head / 4, tuning.SCATTER * shape.filled)
         if shape.sparse
         else 4 * head * tuning.MULTIPLY_ADD
     )

@@ -27,7 +27,7 @@ class Sampling:
     def __init__(self, seed: int, cold: bool) -> None:
         self.seed, self.cold = seed, cold
         self.damping = tuning.COLD_DAMPING * cold
-        self.damped = False  # whether the last estimate was
+        self.damped = False  # whether the last estimate was, by enough to show beside the ridge
         self.size = 0.0  # of the last sample
         self._per_gain = tuning.DAMPING_PER_GAIN
 
@@ -39,7 +39,7 @@ class Sampling:
         self.size = min(max(option.rows, earned), costs.largest_sample(problem, structure))
         if self.cold and option.rows * option.row_passes > 1 and structure != Structure.STRIP:
             self.size *= 0.3
-        self.seed, self.cold, self.damped = self.seed + 1, False, self.damping > 0
+        self.seed, self.cold = self.seed + 1, False
         sample = point.curvature.sample(self.size, structure.grouping, self.seed)
         objective.spent += option.fixed_passes + self.size * option.row_passes
         k = problem.data.outputs
@@ -50,7 +50,9 @@ class Sampling:
             diagonal[:n] += 1e-12 * np.square(
                 problem.centring.centre * (problem.survey.variance == 0)
             )
-        return sample, (sample.factors.sum() / outputs + 1e-30) * diagonal
+        diagonal *= sample.factors.sum() / outputs + 1e-30
+        self.damped = self.damping > 0 and bool((diagonal > 0.1 * problem.penalty.l2)[:n].any())
+        return sample, diagonal
 
     def proof_rows(self, problem: Problem) -> float:
         """One sample serves all outputs there, so it is larger while that is cheap."""
