@@ -83,6 +83,7 @@ class KernelMatrix:
         self.is_centred = False
         self.compress = self.wide = self.subtracts = False  # as `loops.KernelPlan` explains
         self.lattice: Lattice | None = None
+        self.paired: Matrix | None = None  # the rows on it
         self.filled = 0.0  # the entries of a row that are multiplied
         if self.kind == loops.KernelKind.PRECOMPUTED:
             check_values(X)
@@ -104,15 +105,12 @@ class KernelMatrix:
             return self
         mean = self.centre if self.is_centred else Spread(self.X).mean
         # An entry that is δ off changes a kernel value by about δ√γ.
-        lattice = find_lattice(self.X, mean, 2.0**-24 / self.kernel.gamma**0.5, threads)
-        if lattice is None:
+        lattice = find_lattice(self.X, mean, 2.0**-24 / self.kernel.gamma**0.5)
+        if not (lattice and (paired := lattice.paired(self.X, threads))):
             return self
         quicker = copy(self)
-        quicker.lattice, quicker.centre, quicker.is_centred = lattice, lattice.centre, True
-        quicker.compress = quicker.wide = False
-        quicker._measure_rows(None, threads)
-        quicker.entry_cost = cost
-        quicker.rounding = {False: quicker._rounding(False), True: 3 * 2.0**-24}
+        quicker.lattice, quicker.paired, quicker.entry_cost = lattice, paired, cost
+        quicker.rounding = self.rounding | {True: 3 * 2.0**-24}
         return quicker
 
     def _measure_rows(self, weights: Array | None, threads: int) -> None:
@@ -153,22 +151,25 @@ class KernelMatrix:
             return kernel_costs.compressed_cost(self.filled, self.X.columns)
         return kernel_costs.dense_cost(self.filled)
 
-    def plan(self, single: bool) -> loops.KernelPlan:
+    def plan(self, single: bool) -> tuple[loops.KernelPlan, Matrix]:
+        """And the rows as it reads them."""
+        paired = self.paired if single else None
         gamma, coef0 = self.kernel.gamma, self.kernel.coef0
         if self.kind == loops.KernelKind.LINEAR:
             gamma, coef0 = 1.0, 0.0
-        return loops.KernelPlan(
+        plan = loops.KernelPlan(
             self.kind,
             gamma,
             coef0,
             self.kernel.degree,
             self.centre,
             single=single,
-            compress=self.compress,
-            wide=self.wide,
+            compress=self.compress and not paired,
+            wide=self.wide and not paired,
             subtracts=self.subtracts,
-            unit=self.lattice.unit if self.lattice and single else 0.0,
+            unit=self.lattice.unit if self.lattice and paired else 0.0,
         )
+        return plan, paired or self.X
 
     def _rounding(self, single: bool) -> float:
         unit = 2.0**-24 if single else 2.0**-53
@@ -211,18 +212,18 @@ class KernelMatrix:
         If `gives_up` says so between two compiled calls, the sums are left unfinished.
         """
         result = np.zeros(len(targets))
-        plan = self.plan(single)
+        plan, X = self.plan(single)
         batch = max(1024, int(2e6 / (self.filled + 1)))  # bounds the copy of the sources
         for start in range(0, len(sources), batch):
             rows = sources[start : start + batch]
             part = beta[None, start : start + batch]
-            sums = loops.KernelSums(plan, self.X, rows, np.array([0, len(rows)]), part, threads)
+            sums = loops.KernelSums(plan, X, rows, np.array([0, len(rows)]), part, threads)
             step = self.targets_per_call(len(rows), threads)
             for first in range(0, len(targets), step):
                 if gives_up():
                     return result
                 some = slice(first, first + step)
-                result[some] += sums(self.X, targets[some], threads)[0, 0]
+                result[some] += sums(X, targets[some], threads)[0, 0]
         return result
 
     def targets_per_call(self, sources: int, threads: int) -> int:

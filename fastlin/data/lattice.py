@@ -19,15 +19,14 @@ class Lattice(NamedTuple):
     unit: float
     tolerance: float  # how far off it an entry may be
 
-    def holds(self, X: Matrix, threads: int) -> bool:
-        return bool(
-            loops.lattice_misfit(X, self.centre, self.unit, threads) <= self.tolerance
-            and loops.squared_norms(X, threads, self.centre).max() <= (FARTHEST * self.unit) ** 2
-        )
+    def paired(self, X: Matrix, threads: int) -> Matrix | None:
+        """A 16-bit copy of the rows, if they all lie on it."""
+        rows, misfit, farthest = loops.pair_columns(X, self.centre, self.unit, threads)
+        return loops.Matrix(rows) if misfit <= self.tolerance and farthest <= FARTHEST else None
 
 
-def find_lattice(X: Matrix, mean: Array, tolerance: float, threads: int) -> Lattice | None:
-    """Its centre is the point nearest to the mean."""
+def find_lattice(X: Matrix, mean: Array, tolerance: float) -> Lattice | None:
+    """From a few rows. Its centre is the point nearest to the mean."""
     some = X.every(X.rows // SAMPLED_ROWS + 1)
     rows = np.asarray(some.copy().toarray() if X.sparse else some.copy(), float)
     steps = np.abs(rows - rows[0])
@@ -39,4 +38,4 @@ def find_lattice(X: Matrix, mean: Array, tolerance: float, threads: int) -> Latt
     origin = (rows - unit * np.rint((rows - rows[0]) / unit)).mean(axis=0)
     centre = origin + unit * np.rint((mean - origin) / unit)
     lattice = Lattice(centre, unit, tolerance)
-    return lattice if lattice.holds(some, 1) and lattice.holds(X, threads) else None
+    return lattice if lattice.paired(some, 1) else None

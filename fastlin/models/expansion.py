@@ -59,20 +59,27 @@ class Expansion:
         in_range = self.matrix or ((self.sources >= 0) & (self.sources < X.columns)).all()
         if X.columns != matrix.X.columns or not in_range:
             raise ValueError("X does not match the model's support vectors.")
-        if quick and len(rows) >= LATTICE_ROWS:
-            lattice = self._on_lattice.lattice
-            matrix = self._on_lattice if lattice and lattice.holds(X, threads) else matrix
-        way = quick, matrix.lattice is not None
-        compiled = self._compiled.get(way) or loops.KernelSums(
-            matrix.plan(quick), matrix.X, self.sources, self.starts, self.dual_coef, threads
-        )
-        if self.matrix:
-            self._compiled[way] = compiled
+        lattice = self._on_lattice.lattice if quick and len(rows) >= LATTICE_ROWS else None
         step = min(matrix.targets_per_call(len(self.sources), threads), max(MOST_SUMS // k**2, 4))
         first, second = pair_classes(k)
         for start in range(0, len(rows), step):
-            sums = compiled(X, rows[start : start + step], threads)
+            some = rows[start : start + step]
+            if lattice and (paired := lattice.paired(X.take(some), threads)):
+                sums = self._sums(self._on_lattice, quick, threads)(
+                    paired, np.arange(len(some)), threads
+                )
+            else:
+                sums = self._sums(matrix, quick, threads)(X, some, threads)
             scores = sums[first, second - 1] + sums[second, first]
             if not np.isfinite(scores).all():
                 raise ValueError("Kernel values overflow: X is far outside the training data.")
             yield scores
+
+    def _sums(self, matrix: KernelMatrix, quick: bool, threads: int) -> loops.KernelSums:
+        way = quick, matrix.lattice is not None
+        compiled = self._compiled.get(way) or loops.KernelSums(
+            *matrix.plan(quick), self.sources, self.starts, self.dual_coef, threads
+        )
+        if self.matrix:
+            self._compiled[way] = compiled
+        return compiled

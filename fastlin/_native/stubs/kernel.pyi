@@ -11,6 +11,9 @@ class KernelKind(IntEnum):
     PRECOMPUTED = 4
 
 def total_spread(mean: _Array, variance: _Array) -> tuple[float, float, float]: ...
+def pair_columns(
+    X: Matrix, centre: _Array, unit: float, threads: int
+) -> tuple[_Array, float, float]: ...
 
 class KernelPlan:
     single: bool

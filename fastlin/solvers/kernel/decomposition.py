@@ -97,8 +97,7 @@ def open_rounds(
     entry_cost = matrix.entry_cost * (1 if single else 2)
     largest = _largest_set(rows)
     return loops.SmoRounds(
-        matrix.plan(single),
-        matrix.X,
+        *matrix.plan(single),
         most,
         whole_size=whole_size,
         set_sizes=(min(tuning.LEAST_SET, largest), largest, tuning.SET_GROWTH),

@@ -177,7 +177,8 @@ class Smo:
     def _divide(self, level: Decomposition, tol: float, cache_bytes: float) -> None:
         """Solves for one neighbourhood after another."""
         problem = level.point.problem
-        if self.hard_margin or self._is_dividing:
+        # Where most rows stay in the cache, each is computed about once as it is.
+        if self.hard_margin or self._is_dividing or 2 * level.cached_rows > problem.distinct:
             return
         self._is_dividing = True
         goal = max(tol, tuning.CLUSTER_REDUCTION * level.point.violation())

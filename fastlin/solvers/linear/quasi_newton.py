@@ -71,7 +71,7 @@ class QuasiNewton:
         """The Newton decrement gᵀH⁻¹g is about twice the error, and the proof is looser."""
         rows = self.objective.problem.data.shape.rows
         looseness = max(1.0, tuning.LOOSENESS * rows / self.hessian.sampling.size)
-        return self.error * looseness * (1 if self.hessian.is_true else 2)
+        return self.error * looseness * tuning.PROOF_MARGIN * (1 if self.hessian.is_true else 2)
 
     @property
     def error(self) -> float:
@@ -167,9 +167,8 @@ class QuasiNewton:
     def _is_stale(self, step: float, last_decrement: float) -> bool:
         """Whether progress is slow, and the passes since the last refresh have paid for another."""
         hessian, passes = self.hessian, self.objective.passes
-        if not self.age or (
-            hessian.is_true and tuning.FRESH_GAIN * self.decrement <= last_decrement
-        ):
+        gain = tuning.FRESH_GAINS[bool(hessian.passes > 1)]
+        if not self.age or (hessian.is_true and gain * self.decrement <= last_decrement):
             return False
         if hessian.upgrade(passes):
             self.scale = 1.0

@@ -44,6 +44,7 @@ CORRECTION_ROUNDS = 6  # each makes up for rounding, and for the rows that the l
 CORRECTION_STEPS = 30  # of conjugate gradients; more once the fit has cost more than they do
 PROOF_ROWS_PER_VARIABLE = 50  # with fewer, a sample misses some directions
 HOPELESS = 1e3  # times the allowed gap: a Newton step that gains so much ends the attempt
+PROOF_MARGIN = 2.0  # a proof that falls short costs two steps or more, so aim this much lower
 LOOSENESS = 0.4  # a proof on a share 1/r of the rows overstates the error about this × r times
 
 # Hessians.
@@ -58,6 +59,7 @@ SCATTER = 2.0  # adding a product of two sparse entries to a strip
 STRIP_ENTRY = 6.0  # beside sparse rows: a step reads the strip four times, from memory
 SINGLE_VARIABLES = 100  # from here a Gram matrix costs enough to try it in float32
 COLD_DAMPING = 0.02  # of each column's variance, for the first step from no weights
+TRUSTED_SCORE = 6.0  # how far one of the softmax's weights may move a score, once steps are cut
 DAMPING_PER_GAIN = 3e-3  # while no step is cut short, it fades with their relative gain
 
 # Newton's method.
@@ -65,7 +67,9 @@ DAMPING_PER_GAIN = 3e-3  # while no step is cut short, it fades with their relat
 SECANTS = 20
 THINNING = 11  # a rough start takes every so many rows; a prime, so as to miss no short cycle
 ROUGH_GAP = 1e-2  # at most, for the thinned rows
-FRESH_GAIN = 10  # a true Hessian is kept while each step cuts the decrement so many times
+# A true Hessian is kept while each step cuts the decrement so many times: if a refresh costs less
+# than a pass, and if more.
+FRESH_GAINS = 50, 10
 # From this size X waits on memory, and with so many variables a fit makes enough passes to repay a
 # 16-bit copy.
 SHORT_BYTES, SHORT_VARIABLES = 16e6, 100

@@ -43,9 +43,7 @@ class Expansions:
         starts = groups[rows].searchsorted(np.arange(groups.max() + 2))
         self.shape = len(starts) - 1, *coefficients.shape[:2]
         lines = coefficients.reshape(self.shape[1] * self.shape[2], len(rows))
-        self.compiled = loops.KernelSums(
-            kernels.plan(False), kernels.X, rows, starts, lines, threads
-        )
+        self.compiled = loops.KernelSums(*kernels.plan(False), rows, starts, lines, threads)
         most = max(MOST_SUMS // int(np.prod(self.shape)), 64)
         self.step = min(kernels.targets_per_call(len(rows), threads), most)
 

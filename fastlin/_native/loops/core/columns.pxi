@@ -167,31 +167,6 @@ cdef void square_rows(
             out[i] = row_square(row_of(X, i))
 
 
-def lattice_misfit(Matrix X, const double[::1] centre, double unit, int threads):
-    """How far an entry is, at most, from the centre plus a whole multiple of `unit`."""
-    threads = threads_for(X.rows * X.columns / 2.0, threads)
-    cdef Scratch room = scratch(threads, 8 * padded(X.columns))
-    cdef double[::1] worst = np.zeros(parts_for(threads))
-    with nogil:
-        parallel_for(worst.shape[0], threads, misfit_of_rows, X, &centre[0], unit, room, worst)
-    return unit * max(worst)
-
-
-cdef void misfit_of_rows(
-    Matrix X, const double* centre, double unit, Scratch room, double[::1] out, Part part
-) noexcept nogil:
-    cdef double* line = <double*>room.at(part.thread)
-    cdef vec[double] x, worst = splat(<double>0), rounder = splat(<double>3 * 2.0**51)
-    cdef Size i, j
-    fill(line, padded(X.columns), 0)
-    for i in range(part.start(X.rows), part.stop(X.rows)):
-        unpack_row(row_of(X, i), centre, 1 / unit, line, X.columns)
-        for j in range(ceil_div(X.columns, lanes(line))):
-            x = load(line + j * lanes(line))
-            worst = larger(magnitude(x + rounder - rounder - x), worst)
-    out[part.index] = greatest(worst)
-
-
 cdef inline double scaled_distance(
     const double* x, const double* origin, const double* scales, Size count
 ) noexcept nogil:

@@ -1,6 +1,7 @@
 # The kernel models' loops, each after those that it uses.
 
 include "spread.pxi"
+include "lattice.pxi"
 include "kernels.pxi"
 include "sums.pxi"
 include "cache.pxi"

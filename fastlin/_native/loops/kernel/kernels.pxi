@@ -32,8 +32,8 @@ cdef class KernelPlan:
     `compress`: keep only the sources' non-zeros, so `centre` must be zero.
     `wide`: also let a panel hold only the features that its targets have.
     `subtracts`: for RBF, sum squared differences, which is slower but cannot cancel.
-    `unit`: for RBF in float32, unless it is 0: all rows are whole multiples of it from the centre,
-    so their squared distances are sums of 16-bit products, which are faster and exact.
+    `unit`: for RBF in float32, unless it is 0: X holds paired rows on a lattice of this unit.
+    Their squared distances are sums of 16-bit products, which are faster and exact.
     """
 
     cdef KernelKind kind
@@ -41,7 +41,7 @@ cdef class KernelPlan:
     cdef bint compress, wide, subtracts
     cdef const double[::1] centre
     cdef double gamma, coef0, unit
-    cdef Size degree, columns, pairs  # the last is for a lattice: half the columns
+    cdef Size degree, columns
     cdef Size item, width  # bytes in a number, and targets in a panel
 
     def __init__(self, KernelKind kind, double gamma, double coef0, Size degree, centre, *,
@@ -57,27 +57,14 @@ cdef class KernelPlan:
         self.compress = compress
         self.wide = wide
         self.columns = 0 if kind == PRECOMPUTED else len(centre)
-        self.pairs = ceil_div(self.columns, 2)
+        if unit:
+            self.columns = ceil_div(self.columns, 2)
         self.item = 4 if single else 8
         self.width = REGISTERS // 8 * BYTES // self.item
 
 
 cdef inline Size panel_width(const floating* like) noexcept nogil:
     return REGISTERS // 8 * lanes(like)
-
-
-cdef inline int32_t pair_columns(KernelPlan kernel, const float* row, int32_t* out) noexcept nogil:
-    """Puts a centred row on the lattice, a half in each half of `out`. Returns its square."""
-    cdef Size j = 0, n = kernel.columns, half = kernel.pairs, width = lanes(row)
-    cdef vec[float] scale = splat(<float>(1 / kernel.unit))
-    cdef vec[int32_t] pairs, squares = splat(<int32_t>0)
-    while j < half:
-        pairs = pair_up(scale * load_first(row + j, min(width, half - j)),
-                        scale * load_first(row + half + j, min(width, n - half - j)))
-        squares = add_product(squares, pairs, pairs)
-        store_first(out + j, pairs, min(width, half - j))
-        j += width
-    return lane_sum(squares)
 
 
 cdef Size longest_row(Matrix X) noexcept nogil:
@@ -98,7 +85,6 @@ cdef class Sources:
     cdef const int64_t* rows
     cdef Size count, step
     cdef Scratch values, features  # capacity × step; `features` only if compressed
-    cdef Scratch pairs             # on a lattice, in place of the values
     cdef Scratch offsets, counts   # by source
 
     def __init__(self, KernelPlan kernel, Matrix X, Size capacity):
@@ -108,7 +94,6 @@ cdef class Sources:
         capacity += TILE_ROWS
         self.values = scratch(1, capacity * self.step * kernel.item)
         self.features = scratch(1, capacity * self.step * 4 * kernel.compress)
-        self.pairs = scratch(1, capacity * kernel.pairs * 4 if kernel.unit else 0)
         self.offsets = scratch(1, capacity * 8)
         self.counts = scratch(1, capacity * 8)
 
@@ -128,8 +113,7 @@ cdef void load_sources(
 cdef void load_some_sources(Sources sources, floating* values, Part part) noexcept nogil:
     cdef Size s, count = ceil_div(sources.count, TILE_ROWS) * TILE_ROWS
     for s in range(part.start(count), part.stop(count)):
-        load_source(sources, s,
-                    values + (part.start(count) if sources.kernel.unit else s) * sources.step)
+        load_source(sources, s, values + s * sources.step)
 
 
 cdef inline void load_source(Sources sources, Size s, floating* values) noexcept nogil:
@@ -140,6 +124,10 @@ cdef inline void load_source(Sources sources, Size s, floating* values) noexcept
     cdef double gamma = sources.kernel.gamma, offset = sources.kernel.coef0
     if s + 4 < sources.count:
         fetch_row(row_of(sources.X, sources.rows[s + 4]))
+    if sources.kernel.unit:
+        memcpy(values, row.values, 4 * sources.step)
+        (<int32_t*>sources.offsets.at(0))[s] = (<const int32_t*>row.values)[sources.step]
+        return
     if sources.kernel.compress:
         for p in range(row.count):
             values[used] = <floating>value_at(row, p)
@@ -148,11 +136,6 @@ cdef inline void load_source(Sources sources, Size s, floating* values) noexcept
     else:
         used = sources.kernel.columns
         unpack_row(row, &sources.kernel.centre[0], 1.0, values, used)
-    if floating is float and sources.kernel.unit:
-        (<int32_t*>sources.offsets.at(0))[s] = pair_columns(
-            sources.kernel, values, <int32_t*>sources.pairs.at(0) + s * sources.kernel.pairs
-        )
-        return
     if sources.kernel.subtracts:
         gamma = 1
     elif sources.kernel.kind == RBF:  # −γ‖x − z‖² = 2γ x·z − γ‖x‖² − γ‖z‖²
@@ -193,9 +176,7 @@ cdef class Targets:
         if kernel.wide:
             features = min(features, kernel.width * longest_row(X))
             self.slot_of = np.zeros((threads, kernel.columns), np.int32)
-        self.staging = scratch(threads, 0 if kernel.compress else 2 * PAD * features * kernel.item)
-        if kernel.unit:
-            features = kernel.pairs
+        self.staging = scratch(threads, 0 if kernel.compress else PAD * features * kernel.item)
         self.panel_bytes = (2 + features) * kernel.width * kernel.item
         self.room = scratch(threads, 0 if self.keeps else self.panel_bytes)
         self.release()
@@ -235,7 +216,7 @@ cdef Panel open_panel(Targets targets, Size index, Size thread, floating* _) noe
     else:
         panel.packed = targets.room.at(thread)
     if targets.kernel.unit:
-        pack_pairs(targets, panel, <float*>targets.staging.at(thread))
+        pack_pairs(targets, panel, <int32_t*>targets.staging.at(thread))
     elif targets.kernel.kind != PRECOMPUTED:
         pack_panel(targets, panel, <floating*>targets.staging.at(thread))
     return panel
@@ -273,20 +254,21 @@ cdef void pack_panel(Targets targets, Panel panel, floating* staged) noexcept no
         first += used
 
 
-cdef void pack_pairs(Targets targets, Panel panel, float* staged) noexcept nogil:
+cdef void pack_pairs(Targets targets, Panel panel, int32_t* staged) noexcept nogil:
     """As `pack_panel`, on a lattice. The offsets are the rows' squares."""
-    cdef Size t, used, first = 0, width = panel_width(staged)
-    cdef Size n = targets.kernel.columns, half = targets.kernel.pairs
+    cdef Size t, used, first = 0, width = targets.kernel.width, n = targets.kernel.columns
     cdef int32_t* packed = <int32_t*>panel.packed
-    cdef int32_t* pairs = <int32_t*>(staged + PAD * n)
+    cdef const int32_t* row
     if panel.count < width:
         memset(packed, 0, targets.panel_bytes)
     while first < panel.count:
         used = min(<Size>PAD, panel.count - first)
-        gather_rows(targets.X, panel.rows + first, used, &targets.kernel.centre[0], NULL, staged, n)
-        for t in range(used):
-            packed[first + t] = pair_columns(targets.kernel, staged + t * n, pairs + t * half)
-        transpose(pairs, half, packed + 2 * width + first, width, used, half)
+        for t in range(first, first + used):
+            fetch_row(row_of(targets.X, panel.rows[min(t + 4, panel.count - 1)]))
+            row = <const int32_t*>row_of(targets.X, panel.rows[t]).values
+            memcpy(staged + (t - first) * n, row, 4 * n)
+            packed[t] = row[n]
+        transpose(staged, n, packed + 2 * width + first, width, used, n)
         first += used
 
 
@@ -382,10 +364,10 @@ cdef void lattice_values(
     cdef vec[int32_t] squared
     cdef vec[float] scale = splat(<float>(-sources.kernel.gamma * sources.kernel.unit**2))
     cdef const int32_t* squares = <const int32_t*>sources.offsets.at(0) + first
-    cdef Size s = 0, width = panel_width(out), step = sources.kernel.pairs
+    cdef Size s = 0, width = panel_width(out), step = sources.step
     cdef int r, v
     while s < count:
-        pair_products(sums, <const int32_t*>sources.pairs.at(0) + (first + s) * step, step, 1,
+        pair_products(sums, <const int32_t*>sources.values.at(0) + (first + s) * step, step, 1,
                       packed + 2 * width, width, step)
         for r in range(TILE_ROWS):
             for v in range(REGISTERS // 8):

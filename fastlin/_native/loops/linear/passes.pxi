@@ -218,7 +218,7 @@ cdef void run_part(Pass job, Size part, floating* z) noexcept nogil:
         if shorts < shorts_end and job.has_shorts:
             lengthen(runs, shorts, <float*>spare)
             shorts += short_bytes(runs)
-            x, ahead = spare, Lookahead(shorts, shorts + short_bytes(runs))
+            x, ahead = spare, Lookahead(shorts + 4096, shorts + short_bytes(runs) // 2)
         else:
             x = dense_block(job.plan, first, count, spare)
             ahead = next_block(job.plan, first, count)

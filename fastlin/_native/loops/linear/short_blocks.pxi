@@ -48,6 +48,7 @@ cdef void lengthen(Runs runs, const char* source, float* block) noexcept nogil:
         source += BYTES
         for i in range(0, runs.vectors, 2):
             pairs = load(<const int32_t*>source)
+            prefetch(source + 4096)
             store(block + i * step, unit * low_halves(pairs))
             if i + 1 < runs.vectors:
                 store(block + (i + 1) * step, unit * high_halves(pairs))

@@ -19,9 +19,8 @@ class Structure(IntEnum):
 
     STRIP = 0  # the stiffest columns in full, and the diagonal of the rest
     SHARED = 1  # one Gram matrix, scaled for each output
-    ROW_SPACE = 2  # as BLOCKS, but factored over the rows, of which there are fewer than variables
-    BLOCKS = 3  # a Gram matrix for each output
-    COUPLED = 4  # the softmax's whole Hessian
+    BLOCKS = 2  # a Gram matrix for each output
+    COUPLED = 3  # the softmax's whole Hessian
 
     @property
     def grouping(self) -> Grouping:
@@ -30,7 +29,7 @@ class Structure(IntEnum):
         return Grouping.PAIRS if self is Structure.COUPLED else Grouping.OUTPUTS
 
     def is_true(self, problem: Problem) -> bool:
-        return self >= (Structure.ROW_SPACE if problem.loss.splits else Structure.COUPLED)
+        return self >= (Structure.BLOCKS if problem.loss.splits else Structure.COUPLED)
 
 
 @dataclass(frozen=True)
@@ -133,8 +132,7 @@ def options(problem: Problem) -> list[Option]:
     structures += [Structure.BLOCKS] + [Structure.COUPLED] * (not problem.loss.splits)
     grams = [gram_option(problem, shape, structure) for structure in structures]
     strips = [strip_option(problem, shape, share) for share in tuning.STRIP_SHARES]
-    found = [option for option in (*grams, row_space_option(problem, shape)) if option]
-    return strips + sorted(found, key=lambda option: option.structure)
+    return strips + [option for option in grams if option]
 
 
 def gram_option(problem: Problem, shape: Shape, structure: Structure) -> Option | None:
@@ -178,16 +176,6 @@ def strip_option(problem: Problem, shape: Shape, share: float) -> Option:
     all_outputs = pass_cost(problem.data.shape, k)
     row_passes = shape.filled * (3 + per_entry) / all_outputs
     return Option(Structure.STRIP, rows, row_passes, fixed / all_outputs, head)
-
-
-def row_space_option(problem: Problem, shape: Shape) -> Option | None:
-    k, size = problem.theta_shape
-    cost = k * row_space_cost(shape, shape.rows)
-    too_large = 8 * k * (shape.rows**2 + 2 * shape.entries) > memory_allowance(problem)
-    if shape.rows >= size or cost == np.inf or too_large:
-        return None
-    # It is made anew for each few steps, so it must save more than it costs once.
-    return Option(Structure.ROW_SPACE, shape.rows, 0.0, cost / pass_cost(shape, k))
 
 
 def row_space_cost(shape: Shape, rows: float) -> float:

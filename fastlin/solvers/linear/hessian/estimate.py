@@ -11,7 +11,6 @@ from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear.hessian import costs
 from fastlin.solvers.linear.hessian.costs import Option, Structure
 from fastlin.solvers.linear.hessian.factors import Factors, Inverse
-from fastlin.solvers.linear.hessian.row_space import RowSpaceInverse
 from fastlin.solvers.linear.hessian.strip import StripInverse
 from fastlin.solvers.linear.newton_system import NewtonSystem
 from fastlin.solvers.tuning import linear as tuning
@@ -30,6 +29,7 @@ class Sampling:
         self.damped = False  # whether the last estimate was, by enough to show beside the ridge
         self.size = 0.0  # of the last sample
         self._per_gain = tuning.DAMPING_PER_GAIN
+        self._largest: Array | None = None  # entry of each column
 
     def draw(self, objective: Objective, point: Point, option: Option) -> tuple[Sample, Array]:
         """The sample, and what to add to the diagonal of each output's Hessian."""
@@ -52,7 +52,19 @@ class Sampling:
             )
         diagonal *= sample.factors.sum() / outputs + 1e-30
         self.damped = self.damping > 0 and bool((diagonal > 0.1 * problem.penalty.l2)[:n].any())
+        if structure is Structure.COUPLED and self._per_gain > 1:  # a step has been cut short
+            return sample, diagonal + self._trust_region(problem, point, sample)
         return sample, diagonal
+
+    def _trust_region(self, problem: Problem, point: Point, sample: Sample) -> Array:
+        """A class has no curvature along a category that it never meets. With |g| × the column's
+        largest entry / r added, no one weight moves a score by more than r."""
+        if self._largest is None:
+            rows = sample.rows[:: len(sample.rows) // 3000 + 1].copy()
+            self._largest = problem.design(sample.examples).column_sizes(rows, np.ones(len(rows)))[
+                1
+            ]
+        return np.abs(point.gradient) * self._largest / tuning.TRUSTED_SCORE
 
     def proof_rows(self, problem: Problem) -> float:
         """One sample serves all outputs there, so it is larger while that is cheap."""
@@ -94,9 +106,7 @@ class Hessian:
     def upgrade(self, passes_spent: float) -> bool:
         before = self.option
         for option in self.options[self.options.index(before) + 1 :]:
-            # Where rows are few, plain L-BFGS stays in their span and often needs no help.
-            wait = 40 + 2 * option.passes if option.structure is Structure.ROW_SPACE else 0
-            if option.passes + wait <= passes_spent:
+            if option.passes <= passes_spent:
                 self.option = option
         return self.option is not before
 
@@ -132,15 +142,13 @@ class Hessian:
             assert sample.totals is not None
             drawn = sample.rows, sample.factors, sample.totals
             return StripInverse(design, *drawn, diagonal, self.option.head)
-        if structure is Structure.ROW_SPACE:
-            return RowSpaceInverse(design, sample, diagonal)
 
         def build(single: bool) -> Array:
             grams = design.grams(sample.rows, sample.factors, sample.starts, single)
             return cholesky.couple(grams, k, l2) if structure is Structure.COUPLED else grams
 
         if structure is Structure.COUPLED:
-            diagonal = np.concatenate([diagonal] * k)
+            diagonal = np.broadcast_to(diagonal, (k, len(l2))).ravel()
         factors = Factors(build, diagonal, self.single, design.threads)
         self.single = factors.single
         if sample.totals is None:

@@ -12,7 +12,6 @@ import numpy as np
 
 from fastlin.data.design import Design
 from fastlin.data.matrices import Array
-from fastlin.data.rows import Sample
 from fastlin.solvers.linear.hessian.factors import Factors
 
 # The ridge's share of a diagonal entry: under the first a column is stiff, and it is raised to the
@@ -22,19 +21,6 @@ WIDEST_HEAD = 50
 
 
 class RowSpaceInverse:
-    """With a factor for each group of the sample."""
-
-    def __init__(self, design: Design, sample: Sample, ridge: Array) -> None:
-        self.groups = [
-            _Group(design.take(sample.rows[start:stop]), sample.factors[start:stop], ridge)
-            for start, stop in zip(sample.starts[:-1], sample.starts[1:], strict=True)
-        ]
-
-    def __call__(self, lines: Array) -> Array:
-        return np.array([group.solve(line) for group, line in zip(self.groups, lines, strict=True)])
-
-
-class _Group:
     def __init__(self, design: Design, factors: Array, ridge: Array) -> None:
         self.design, self.roots = design, np.sqrt(factors)
         squares = design.column_sizes(np.arange(len(factors)), factors)[0]
@@ -52,15 +38,15 @@ class _Group:
             self.solved_columns = self.K(columns)
             self.schur = Factors.of(columns @ self.solved_columns.T, ridge[self.head])
 
-    def solve(self, line: Array) -> Array:
-        solved = line * self.tail_inverse
+    def __call__(self, lines: Array) -> Array:
+        solved = lines * self.tail_inverse
         if not len(self.roots):
             return solved
-        y = self.roots * self.design.times(solved[None])[0]
-        slopes, head = self.K(y), line[self.head]
+        y = self.roots * self.design.times(solved)[0]
+        slopes, head = self.K(y), lines[0, self.head]
         if len(head):
             head = self.schur(head - self.solved_columns @ y)
             slopes += head @ self.solved_columns
-        solved -= self.design.transposed_times(self.roots * slopes[None])[0] * self.tail_inverse
-        solved[self.head] = head
+        solved -= self.design.transposed_times(self.roots * slopes[None]) * self.tail_inverse
+        solved[0, self.head] = head
         return solved

@@ -9,7 +9,7 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
-from fastlin.data.rows import Sample, Shape
+from fastlin.data.rows import Shape
 from fastlin.objectives.losses import RowHessians
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear.hessian import costs
@@ -118,7 +118,7 @@ class SmoothedHinge:
         """Of  l2 + σ Σ weightᵢ aᵢaᵢᵀ  over the free rows; and whether it is exact."""
         problem, design, free = self.problem, self.design, self.free
         shape, size, ridge = problem.data.shape, design.variables, self._ridge()
-        sample = Sample(problem.data, free, self.factors(), np.array([0, len(free)]))
+        weights = self.factors()
         direct = len(free) * loops.gram_cost(shape.filled, shape.columns, shape.sparse)
         direct = (direct + costs.cholesky_cost(size)) * (1 if self.single else 2)
         if 10 * size**2 > costs.memory_allowance(problem):
@@ -126,15 +126,15 @@ class SmoothedHinge:
         iterative = 200 * (2 * len(free) * shape.filled + 10 * size + tuning.CALL_COST / 4)
         by_rows = costs.row_space_cost(shape, len(free)) if len(free) < size else np.inf
         if by_rows < min(direct, 20 * iterative):
-            return RowSpaceInverse(design, sample, ridge), False
+            return RowSpaceInverse(design.take(free), weights, ridge), False
         if direct > 5 * iterative:
             entries = int(len(free) * shape.filled)
             own = Shape(len(free) + 1, shape.columns, entries, shape.sparse, shape.single)
             width = costs.strip_option(problem, own, tuning.STRIP_SHARES[-1]).head
-            return StripInverse(design, free, sample.factors, np.ones(1), ridge, width), False
+            return StripInverse(design, free, weights, np.ones(1), ridge, width), False
 
         def build(single: bool) -> Array:
-            return design.grams(free, sample.factors, sample.starts, single)
+            return design.grams(free, weights, np.array([0, len(free)]), single)
 
         factors = Factors(build, ridge, self.single, design.threads)
         self.single = factors.single
