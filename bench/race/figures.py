@@ -31,14 +31,12 @@ def draw_ratios(results: Results, path: Path) -> None:
     figure = Figure(figsize=(8.5, 1.3 + 0.27 * len(rows)), layout="constrained")
     axes = figure.subplots()
     for place, row in enumerate(rows):
-        if row.ratio:
-            axes.barh(
-                place, row.ratio - 1, left=1, height=0.7, color=WIN if row.ratio >= 1 else LOSS
-            )
-            label = f"{tables.marked_ratio(row)}  {row.rival[0].name}"
+        if ratio := row.ratio_of(row.defaults or row.fastlin):
+            axes.barh(place, ratio - 1, left=1, height=0.7, color=WIN if ratio >= 1 else LOSS)
+            label = f"{tables.marked_ratio(row, ratio)}  {row.rival[0].name}"
         else:
             label = "no peer finished" if row.fastlin.best else "fastlin did not finish"
-        anchor = max(row.ratio or 1, 1), place
+        anchor = max(ratio or 1, 1), place
         axes.annotate(label, anchor, (4, 0), textcoords="offset points", va="center", fontsize=8)
 
     ratios = [1, *(row.ratio for row in rows if row.ratio)]
@@ -48,7 +46,9 @@ def draw_ratios(results: Results, path: Path) -> None:
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.set_yticks(range(len(rows)), [row.name for row in rows], fontsize=9)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.set_title("fastlin's speed over the fastest peer's, at the same accuracy", loc="left")
+    axes.set_title(
+        "fastlin at its defaults, over the fastest peer at its best tolerance", loc="left"
+    )
     setting = f"{results.threads} threads, {results.hardware['processor']}; data: {results.data}"
     axes.set_xlabel("\n".join([setting, *tables.footnotes(rows)]), fontsize=8)
     figure.savefig(path, dpi=DPI)

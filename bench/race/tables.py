@@ -33,9 +33,9 @@ def _best_seconds(entry: Entry) -> str:
     return _seconds(entry.best and entry.best.seconds)
 
 
-def marked_ratio(row: Row) -> str:
+def marked_ratio(row: Row, ratio: float | None = None) -> str:
     marks = "†" * row.rival_missed + "*" * row.peers_reused
-    return times(row.ratio) + (marks if row.ratio else "")
+    return times(ratio or row.ratio) + (marks if row.ratio else "")
 
 
 def _verdict(row: Row) -> str:

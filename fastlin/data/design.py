@@ -126,23 +126,23 @@ class Design:
         strip[:] = lines
         return lines[head], strip
 
-    def row_products(self, scales: Array) -> Array:
+    def row_products(self, scales: Array, single: bool = False) -> Array:
         """The upper triangle of A diag(scales) Aᵀ, m × m: a Gram matrix of the columns."""
         X, n = self.X, self.X.columns
         centred = np.flatnonzero(self.centring.centre)
         columns = (X.copy() if X.source is None else X.source).T
         plain = scales[:n] * (self.centring.centre == 0)
-        products = self._gram_of(columns.tocsr() if X.sparse else columns, plain)
+        products = self._gram_of(columns.tocsr() if X.sparse else columns, plain, single)
         for first in range(0, len(centred), step := COPIED_ENTRIES // X.rows + 1):
             some = centred[first : first + step]
-            products += self._gram_of(self.columns(some), scales[some])
+            products += self._gram_of(self.columns(some), scales[some], single)
         products += scales[n:].sum()
         return products
 
-    def _gram_of(self, lines: Any, factors: Array) -> Array:
+    def _gram_of(self, lines: Any, factors: Array, single: bool) -> Array:
         used = np.flatnonzero(factors)
         design = Design(loops.Matrix(lines), Centring.none(self.X.rows), False, self.threads)
-        return design.grams(used, factors[used], np.array([0, len(used)]), False)[0]
+        return design.grams(used, factors[used], np.array([0, len(used)]), single)[0].astype(float)
 
     def column_sizes(self, rows: Array, factors: Array) -> tuple[Array, Array]:
         """For each variable, Σ factorᵢ aᵢⱼ², and the largest |aᵢⱼ| with a positive factor."""

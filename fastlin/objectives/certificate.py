@@ -63,12 +63,14 @@ def duality_gap(problem: Problem, primal: PrimalPoint, dual: DualPoint) -> float
     row_slack = losses.fenchel_gap(dual.scores, dual.slopes)
     t, penalty_slack = problem.penalty.fenchel_gap(primal.theta, dual.gradient, dual.rounding)
     gap = t * row_slack + (1 - t) * primal.loss + penalty_slack
-    gap += finest_gap(problem, primal) * primal.loss
+    # Rounded scores move the loss by Σ|s| times as much. For a hinge, that grows with the penalty.
+    slopes_size = primal.loss + (problem.penalty(primal.theta) if problem.loss.hinged else 0.0)
+    gap += finest_gap(problem, primal) * slopes_size
     return gap if gap < np.inf else np.inf
 
 
 def finest_gap(problem: Problem, primal: PrimalPoint) -> float:
-    """The share of the loss that every proof allows for the rounding of the scores.
+    """The share of the objective that a proof allows for the rounding of the scores.
 
     Near the optimum of a smooth loss that counts only in the second order; but once it is large
     enough to show in the objective as users compute it, it is allowed for in full.

@@ -158,7 +158,7 @@ def test_many_features_share_their_distances(estimator, is_sparse, monkeypatch):
 @pytest.mark.usefixtures("shared_only")
 def test_large_linear_problems_lend_each_other_curvature():
     X, y = base(rows=6000, columns=150, noise=1.0)
-    assert linear._is_large(LogisticRegression()._fit_settings(), fold_of(X, y))
+    assert linear._go_together(LogisticRegression()._fit_settings(), fold_of(X, y))
     compare(LogisticRegression(**EXACT), CS, np.asfortranarray(X), y, scoring="neg_log_loss")
 
 

@@ -31,7 +31,8 @@ def fit_and_check(fit, problem, tol):
     return model, bool(caught)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+# In 3605, rounded scores matter: a hinge's loss is tiny there beside its slopes.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 3605}))
 def test_random_raw_tables(seed, request):
     if seed % 2:
         request.getfixturevalue("adaptive")

@@ -26,11 +26,13 @@ VANISHING_RIDGE = 1e-3  # times a column's variance and the weight of one row
 
 
 def solve(
-    problem: Problem, start: Array | None, tol: float, monitor: Monitor
+    problem: Problem, start: Array | None, tol: float, monitor: Monitor, begun: Driver | None = None
 ) -> tuple[Array, Outcome]:
-    """θ within `tol` of the optimum, or as near as the monitor's budget allows."""
-    if is_small(problem):
-        driver = Driver(Objective(problem), [exact_solver], start, monitor)
+    """θ within `tol` of the optimum, or as near as the monitor's budget allows.
+
+    `begun` is its `small_driver`, if the caller has made that already.
+    """
+    if driver := begun or small_driver(problem, start, monitor):
         outcome = driver.run(tol)
         if not driver.exhausted:
             return driver.theta, outcome
@@ -45,6 +47,10 @@ def solve(
     if outcome.separating is not None and not driver.all_separated:
         return _moderate(problem, driver.theta, outcome, tol, monitor)
     return driver.theta, outcome
+
+
+def small_driver(problem: Problem, start: Array | None, monitor: Monitor) -> Driver | None:
+    return Driver(Objective(problem), [exact_solver], start, monitor) if is_small(problem) else None
 
 
 def solvers_for(problem: Problem) -> list[MakeSolver]:

@@ -83,7 +83,7 @@ class Driver:
         self._movement = np.inf  # of the scores, that the last proof foresaw
         self._separating: Array | None = None
         self._waiting = list(solvers)
-        self._solver = self._next_solver(start)
+        self.solver = self._next_solver(start)
 
     @property
     def theta(self) -> Array:
@@ -101,13 +101,13 @@ class Driver:
 
     def run(self, tol: float) -> Outcome:
         stop = None
-        while self._solver is not None:
-            stop = self._run_solver(self._solver, tol)
+        while self.solver is not None:
+            stop = self._run_solver(self.solver, tol)
             if stop or self._is_done(tol):
                 break
-            self._solver = None  # free its memory first
-            self._solver = self._next_solver(self.theta if self._best else None)
-        self.exhausted = self._solver is None
+            self.solver = None  # free its memory first
+            self.solver = self._next_solver(self.theta if self._best else None)
+        self.exhausted = self.solver is None
         gap, value = 1.0 if stop is Stop.SEPARATION else self.gap, self.value
         if value == np.inf:  # a hard margin that is not met yet
             value = self.problem.penalty(self.theta)
@@ -120,7 +120,7 @@ class Driver:
     def refine(self, goal: float, steps: int) -> None:
         """After a proof, goes on until the solver's estimate is at the goal, or for so many steps.
         The bound that is proved holds for the better point too."""
-        solver, monitor, first = self._solver, self.monitor, self.monitor.iterations
+        solver, monitor, first = self.solver, self.monitor, self.monitor.iterations
         while solver and solver.estimate > goal and not monitor.halt(first + steps):
             if not solver.advance(goal):
                 break

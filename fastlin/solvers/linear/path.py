@@ -1,5 +1,6 @@
 """Solves like problems one after another: several folds, at one C after the next."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear import choose
 from fastlin.solvers.linear.driver import Driver
 from fastlin.solvers.linear.quasi_newton import QuasiNewton
-from fastlin.solvers.linear.small import is_small
+from fastlin.solvers.linear.small import is_small, solve_ahead
 from fastlin.solvers.monitor import Monitor, Outcome
 
 
@@ -23,7 +24,7 @@ def shares_curvature(problem: Problem) -> bool:
 
 
 class PathSolver:
-    """Call `solve` for folds 0, 1, ... at the smallest C, then again at the next."""
+    """Call `solve` with the folds at the smallest C, then again at the next."""
 
     def __init__(self, tol: float) -> None:
         self.tol = tol
@@ -33,23 +34,38 @@ class PathSolver:
         self._last: QuasiNewton | None = None
 
     def solve(
-        self, fold: int, problem: Problem[Examples], monitor: Monitor
-    ) -> tuple[Array, Outcome]:
+        self, folds: Sequence[Problem[Examples]], new_monitor: Callable[[], Monitor]
+    ) -> Iterator[tuple[Array, Outcome, Monitor]]:
+        """For each fold in turn. Those that are small are all solved in one compiled call."""
+        begun: list[Driver | None] = [None] * len(folds)
+        if len(folds) > 1 and is_small(folds[0]):
+            begun = [
+                choose.small_driver(*self._posed(fold, problem), new_monitor())
+                for fold, problem in enumerate(folds)
+            ]
+            solvers = [driver.solver for driver in begun if driver]
+            solve_ahead(solvers, self.tol, folds[0].data.threads)
+        for fold, driver in enumerate(begun):
+            problem, start = self._posed(fold, folds[fold])
+            monitor = driver.monitor if driver else new_monitor()
+            if not driver and shares_curvature(problem):
+                if fold and start is not None and np.shape(self._advance) == start.shape:
+                    start = start + self._advance
+                theta, outcome = self._with_shared_curvature(fold, problem, start, monitor)
+            else:
+                theta, outcome = choose.solve(problem, start, self.tol, monitor, driver)
+            if fold == 0 and start is not None:
+                self._advance = theta - start
+            self._solutions[fold] = theta
+            yield theta, outcome, monitor
+
+    def _posed(self, fold: int, problem: Problem[Examples]) -> tuple[Problem, Array | None]:
+        """With its start; and its survey, which is as dear as a small fit and suits every C."""
         last = self._solutions.get(fold, self._solutions.get(0))
-        start = last if last is not None and last.shape == problem.theta_shape else None
-        if shares_curvature(problem):
-            if fold and start is not None and np.shape(self._advance) == start.shape:
-                start = start + self._advance
-            theta, outcome = self._with_shared_curvature(fold, problem, start, monitor)
-        else:
-            if start is not None:  # the survey is the same at every C, and as dear as a small fit
-                self._surveys[fold] = self._surveys.get(fold) or problem.survey
-                problem = replace(problem, known_survey=self._surveys[fold])
-            theta, outcome = choose.solve(problem, start, self.tol, monitor)
-        if fold == 0 and start is not None:
-            self._advance = theta - start
-        self._solutions[fold] = theta
-        return theta, outcome
+        if last is None or last.shape != problem.theta_shape:
+            return problem, None
+        self._surveys[fold] = self._surveys.get(fold) or problem.survey
+        return replace(problem, known_survey=self._surveys[fold]), last
 
     def _with_shared_curvature(
         self, fold: int, problem: Problem[Examples], start: Array | None, monitor: Monitor

@@ -27,6 +27,7 @@ from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
 
 MOST_REMOTENESS = 1e3  # of a column that is left uncentred, which saves a copy
+SINGLE_PIVOT = 1e-2  # a row that the others span more closely needs float64
 
 
 def row_space_cost(problem: Problem) -> float:
@@ -65,10 +66,7 @@ class RowSpace:
             centring = replace(centring, applies=False)
         self.design = Design(data.X, centring, problem.intercept, data.threads)
         self.scales = 1 / problem.penalty.l2[:n]
-        products = self.design.row_products(self.scales)
-        if not np.diagonal(products).max() < 1e150:
-            data.check_values()
-        self.L = Factors.of(products).lower()
+        self.L = self._factor().lower()
         l2 = np.append(np.ones(data.X.rows), problem.penalty.l2[n:])
         smaller = replace(
             problem,
@@ -78,6 +76,21 @@ class RowSpace:
         )
         self.drivers = drivers_for(smaller, monitor)
         self.value, self.estimate, self.tol = objective.null_value, 1.0, np.inf
+
+    def _factor(self) -> Factors:
+        """From float32 products, if the rows are so unlike that their rounding hardly shows.
+        A hinge keeps its curvature at the optimum, and would magnify it."""
+        data = self.problem.data
+        for single in (False,) if self.problem.loss.hinged or data.X.sparse else (True, False):
+            products = self.design.row_products(self.scales, single)
+            diagonal = np.diagonal(products)
+            if not diagonal.max() < 1e150 and not single:
+                data.check_values()
+            if not single or 1e-20 < diagonal.min() <= diagonal.max() < 1e30:
+                factors = Factors.of(products)
+                if factors.pivot > SINGLE_PIVOT:
+                    break
+        return factors
 
     def advance(self, tol: float) -> bool:
         if self.tol <= tol:  # then the rounding of the products is what is left

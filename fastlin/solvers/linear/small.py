@@ -5,6 +5,8 @@ Small problems start here, since there a fit would be nearly all Python. Larger 
 the adaptive solvers crawl, as these methods hardly care how a problem is conditioned.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fastlin._native import loops
@@ -14,7 +16,7 @@ from fastlin.objectives.certificate import DualPoint, PrimalPoint
 from fastlin.objectives.objective import Objective, Point
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear.correction.slopes import sum_rounding
-from fastlin.solvers.linear.driver import Proposal
+from fastlin.solvers.linear.driver import Proposal, Solver
 from fastlin.solvers.linear.hessian import costs
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
@@ -59,6 +61,12 @@ def exact_solver(
     """None if X holds values that need a closer look."""
     solver = ExactSolver(objective, start, monitor)
     return solver if solver.design.sound else None
+
+
+def solve_ahead(solvers: Sequence[Solver | None], tol: float, threads: int) -> None:
+    """Does the first `advance` of several exact solvers in one compiled call."""
+    batches = [solver.batch for solver in solvers if isinstance(solver, ExactSolver)]
+    loops.solve_side_by_side(batches, tol, tuning.SETTLED * tol**0.5, threads)
 
 
 class ExactSolver:

@@ -60,6 +60,7 @@ STRIP_ENTRY = 6.0  # beside sparse rows: a step reads the strip four times, from
 SINGLE_VARIABLES = 100  # from here a Gram matrix costs enough to try it in float32
 COLD_DAMPING = 0.02  # of each column's variance, for the first step from no weights
 TRUSTED_SCORE = 6.0  # how far one of the softmax's weights may move a score, once steps are cut
+TRUSTED_PASSES = 60  # after which that bound lapses, as an outlier would make it far too tight
 DAMPING_PER_GAIN = 3e-3  # while no step is cut short, it fades with their relative gain
 
 # Newton's method.

@@ -3,11 +3,13 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from time import perf_counter
 from typing import Any
 
 from fastlin.data.examples import Examples
 from fastlin.solvers.linear.path import PathSolver, shares_curvature
+from fastlin.solvers.tuning import search as tuning
 from fastlin.training.fit import Fit, shortfall
 from fastlin.training.layout import Layout
 from fastlin.training.linear import GAP, train_linear
@@ -20,14 +22,15 @@ from fastlin.training.search.trials import FittedTrial, Trial
 
 
 def plan(paths: Sequence[Path], folds: Sequence[Fold]) -> Iterator[Task]:
-    """Large problems take turns, to lend each other curvature; others run side by side."""
+    """Large folds take turns, to lend each other curvature, and tiny ones form a compiled batch.
+    Others run side by side."""
     for path in paths:
         settings = path[0].settings
         if folds[0].train.whole.multilabel:  # its labels keep the threads busy
             yield from (Task(path, [fold], _refit, needs_all_threads=True) for fold in folds)
         elif isinstance(settings, RegressionSettings):
             yield from (Task(path, [fold], _refit) for fold in folds)
-        elif _is_large(settings, folds[0]) and not is_cut_short(settings):
+        elif _go_together(settings, folds[0]) and not is_cut_short(settings):
             yield Task(path, folds, _classify, needs_all_threads=True)
         else:
             yield from (Task(path, [fold], _classify) for fold in folds)
@@ -53,7 +56,9 @@ def _lay_out(settings: Any, fold: Fold, threads: int) -> tuple[Layout, Examples]
     return layout, layout.examples(X, labels.codes, labels.sample_weight, threads, **train.offset)
 
 
-def _is_large(settings: Any, fold: Fold) -> bool:
+def _go_together(settings: Any, fold: Fold) -> bool:
+    if fold.train.X.entries < tuning.LEAST_THREADED_ENTRIES and settings.budget.max_time is None:
+        return True
     try:
         layout, data = _lay_out(settings, fold, 1)
     except ValueError:
@@ -71,20 +76,21 @@ def _classify(task: Task, means: Means) -> Iterator[Trial]:
             laid_out.append((fold, *_lay_out(first, fold, means.threads)))
     tol, budget = first.tolerance, first.budget
     solver = PathSolver(tol)
+    new_monitor = partial(means.monitor.for_fit, budget.max_iter, budget.max_time)
     for candidate in task.path:
         settings = candidate.settings
-        for turn, (fold, layout, data) in enumerate(laid_out):
-            started = perf_counter()
-            if settings.C == float("inf"):  # the hinge becomes another loss
-                layout, data = _lay_out(settings, fold, means.threads)
-            monitor = means.monitor.for_fit(budget.max_iter, budget.max_time)
-            problem = layout.problem(data, settings.C, settings.l1_ratio)
-            theta, outcome = solver.solve(turn, problem, monitor)
+        started = perf_counter()
+        if settings.C == float("inf"):  # the hinge becomes another loss
+            laid_out = [(fold, *_lay_out(settings, fold, means.threads)) for fold, *_ in laid_out]
+        problems = [lay.problem(data, settings.C, settings.l1_ratio) for _, lay, data in laid_out]
+        solved = solver.solve(problems, new_monitor)
+        for (fold, layout, data), (theta, outcome, monitor) in zip(laid_out, solved, strict=True):
             warning = shortfall(outcome, tol, GAP)
             model = layout.model(theta)
             model.needs_offset = data.has_offsets
             fit = Fit.of(model, outcome, monitor.history, warning, layout.classes.weights)
             yield FittedTrial.of(candidate, fold, perf_counter() - started, fit)
+            started = perf_counter()
 
 
 def _refit(task: Task, means: Means) -> Iterator[Trial]:

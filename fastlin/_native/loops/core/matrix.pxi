@@ -408,13 +408,33 @@ cdef inline Row column_of(Matrix X, Size j, Size first, Size count) noexcept nog
     return line
 
 
+cdef void gather_columns(
+    Matrix X, const int64_t* rows, Size count, const double* centre, const double* scales,
+    floating* out, Size step,
+) noexcept nogil:
+    """`gather_rows` for up to 128 rows, of a matrix that lies by columns."""
+    cdef floating[PAD * 128] lines
+    cdef Size i, j, first
+    cdef Row line
+    for first in range(0, X.columns, 16):
+        for j in range(first, min(first + PAD, X.columns)):
+            line = column_of(X, min(j + 4, X.columns - 1), 0, X.rows)
+            for i in range(0, count, 8):
+                prefetch(line.values + rows[i] * line.step * (4 if line.single else 8))
+            line = column_of(X, j, 0, X.rows)
+            for i in range(count):
+                lines[(j - first) * 128 + i] = <floating>(
+                    (value_at(line, rows[i]) - centre[j]) * (scales[i] if scales else 1.0)
+                )
+        transpose(&lines[0], 128, out + first, step, min(<Size>PAD, X.columns - first), count)
+
+
 cdef void gather_rows(
     Matrix X, const int64_t* rows, Size count, const double* centre, const double* scales,
     floating* out, Size step,
 ) noexcept nogil:
     """out[i] = (X[rows[i]] − centre) · scales[i], dense; `scales` may be NULL."""
-    cdef Size i, j
-    cdef Row line
+    cdef Size i
     if lies_by_rows(X):
         for i in range(count):
             if i + 4 < count:
@@ -422,9 +442,6 @@ cdef void gather_rows(
             unpack_row(row_of(X, rows[i]), centre, scales[i] if scales else 1.0, out + i * step,
                        X.columns)
         return
-    for j in range(X.columns):
-        line = column_of(X, j, 0, X.rows)
-        for i in range(count):
-            out[i * step + j] = <floating>(
-                (value_at(line, rows[i]) - centre[j]) * (scales[i] if scales else 1.0)
-            )
+    for i in range(0, count, 128):
+        gather_columns(X, rows + i, min(count - i, 128), centre, scales + i if scales else NULL,
+                       out + i * step, step)

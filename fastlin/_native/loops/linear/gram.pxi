@@ -5,8 +5,8 @@
 # Uses linear/sparse_design.pxi: sparse_gram, SparseDesign.
 
 cdef enum:
-    GRAM_ROWS = 192   # rows gathered at a time
-    GRAM_STRIP = 64   # columns of the result computed at a time
+    GRAM_ROWS = 192   # rows gathered at a time, if they are paired; else half as many
+    GRAM_STRIP = 64   # the most columns of the result that are computed at a time
     GRAM_BYTES = 64000000  # most memory for extra partial results
 
 
@@ -82,7 +82,7 @@ cdef void dense_gram(
     cdef double[GRAM_ROWS] roots
     cdef Size i, used, start, stop, step = gram_step(size)
     while count > 0:
-        used = min(count, <Size>GRAM_ROWS)
+        used = min(count, <Size>GRAM_ROWS // (1 if is_paired(G, size) else 2))
         for i in range(used):
             roots[i] = sqrt(factors[i])
         gather_rows(X, rows, used, centre, &roots[0], gathered, step)
@@ -94,7 +94,7 @@ cdef void dense_gram(
             add_paired_gram(G, size, gathered, used)
             start = size
         while start < size:
-            stop = min(size, start + GRAM_STRIP)
+            stop = min(size, start + REGISTERS // 8 * lanes(G))
             combine(G + start, size, gathered, 1, step, gathered + start, step, stop, used,
                     stop - start)
             start = stop

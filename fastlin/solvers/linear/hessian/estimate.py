@@ -52,7 +52,9 @@ class Sampling:
             )
         diagonal *= sample.factors.sum() / outputs + 1e-30
         self.damped = self.damping > 0 and bool((diagonal > 0.1 * problem.penalty.l2)[:n].any())
-        if structure is Structure.COUPLED and self._per_gain > 1:  # a step has been cut short
+        was_cut, is_early = self._per_gain > 1, objective.passes < tuning.TRUSTED_PASSES
+        is_tame = problem.survey.tails < 1e3 and not problem.penalty.has_kinks
+        if structure is Structure.COUPLED and was_cut and is_early and is_tame:
             return sample, diagonal + self._trust_region(problem, point, sample)
         return sample, diagonal
 

@@ -132,6 +132,5 @@ class GramModel:
         self.hessian = loops.symmetric((cholesky.couple(upper, k, None) if k > 1 else upper)[0])
         diagonal = np.einsum("ii->i", self.hessian)
         diagonal *= 1 + (1e-6 if self.single else 1e-14)
-        ridge = np.broadcast_to(problem.penalty.l2 + damping, problem.theta_shape)
-        diagonal += ridge[:, self.chosen].ravel() + 1e-100
+        diagonal += np.tile((problem.penalty.l2 + damping)[self.chosen], k) + 1e-100
         self.age = 0

@@ -28,6 +28,7 @@ cdef class SmallBatch:
     cdef const double[::1] l2, l1
     cdef const double[:, :] bounds
     cdef double patience
+    cdef bint is_ahead  # whether `solve_side_by_side` has done the work of the next `solve`
     cdef list solvers  # one for each thread
     cdef vector[void*] solver_of
 
@@ -59,16 +60,14 @@ cdef class SmallBatch:
         last = min(last, self.problems)
         cdef int within = 1 if watch is None else threads
         threads = min(threads, last - first)
-        while len(self.solvers) < threads:
-            self.solvers.append(self.new_solver())
-            self.solver_of.push_back(<void*>self.solvers[len(self.solvers) - 1])
+        if not self.is_ahead:
+            self.prepare(threads, within, tol, settled, watch)
+            with nogil:
+                parallel_for(last - first, threads, SmallBatch.solve_one, self, first, steps)
+        self.is_ahead &= last < self.problems
         for solver in self.solvers:
-            solver.tol, solver.settled, solver.watch = tol, settled, watch
-            solver.threads = solver.factor.threads = within
-        with nogil:
-            parallel_for(last - first, threads, SmallBatch.solve_one, self, first, steps)
-        if solver.error is not None:
-            raise solver.error
+            if solver.error is not None:
+                raise solver.error
         loss, steps, proved = 0.0, 0, True
         for problem in range(first, last):
             loss += self.losses[problem]
@@ -88,6 +87,15 @@ cdef class SmallBatch:
     def squared_slopes(self):
         cdef const double* slopes = &self.slopes_view[0, 0]
         return dot(slopes, slopes, self.slopes_view.shape[0] * self.slopes_view.shape[1])
+
+    cdef void prepare(self, int solvers, int threads, double tol, double settled, watch) except *:
+        cdef SmallSolver solver
+        while len(self.solvers) < solvers:
+            self.solvers.append(self.new_solver())
+            self.solver_of.push_back(<void*>self.solvers[len(self.solvers) - 1])
+        for solver in self.solvers:
+            solver.tol, solver.settled, solver.watch = tol, settled, watch
+            solver.threads = solver.factor.threads = threads
 
     cdef SmallSolver new_solver(self):
         cdef Size k = self.rows.k // self.problems, step = self.A.step
@@ -111,6 +119,26 @@ cdef class SmallBatch:
         solve_small(self, <SmallSolver>self.solver_of[part.thread], first + part.index, most_steps)
 
 
+def solve_side_by_side(list batches, double tol, double settled, int threads):
+    """Whole batches, such as the folds of a search, a thread to each."""
+    cdef SmallBatch batch
+    cdef vector[void*] each
+    for batch in batches:
+        batch.prepare(1, 1, tol, settled, None)
+        batch.is_ahead = True
+        each.push_back(<void*>batch)
+    with nogil:
+        parallel_for(<Size>each.size(), threads, solve_batch, each.data())
+
+
+cdef void solve_batch(void** batches, Part part) noexcept nogil:
+    cdef Size problem
+    for problem in range((<SmallBatch>batches[part.index]).problems):
+        solve_small(<SmallBatch>batches[part.index],
+                    <SmallSolver>(<SmallBatch>batches[part.index]).solver_of[0], problem,
+                    SMALL_STEPS)
+
+
 cdef void solve_small(
     SmallBatch batch, SmallSolver solver, Size problem, int most_steps
 ) noexcept nogil:
@@ -118,7 +146,7 @@ cdef void solve_small(
     cdef double* values = &batch.history[problem * SMALL_STEPS]
     solver.positive = batch.rows.positive(problem)
     for i in range(batch.A.rows if batch.rows.labelled else 0):
-        solver.targets[i] = (<int32_t>batch.A.targets[i] >> problem) & 1
+        solver.targets[i] = (<uint32_t>batch.A.targets[i] >> problem) & 1
     solver.boost = batch.rows.boosts[problem]
     solver.offsets = batch.A.offsets + problem * batch.A.step if batch.A.offsets else NULL
     memcpy(solver.theta, &batch.theta_view[problem, 0], 8 * size)
