@@ -296,7 +296,10 @@ class LogisticRegression(LogisticClassifier):
 
 
 class SoftmaxRegression(LogisticRegression):
-    """As LogisticRegression, but with one line of `coef_` per class, also for two classes."""
+    __doc__ = (LogisticRegression.__doc__ or "").replace(
+        "Logistic regression for two classes, softmax regression for more.",
+        "Softmax regression: one line of `coef_` per class, also for two classes.",
+    )
 
     _loss = "softmax"
     _takes_multilabel = False

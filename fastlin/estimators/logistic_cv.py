@@ -47,8 +47,21 @@ class LogisticRegressionCV(LogisticClassifier):
         The default is the log loss. `score` uses it too if it is given, and else the accuracy.
     refit : bool, default=True
         Refit on all rows; otherwise average each fold's best coefficients.
-
-    The rest are LogisticRegression's. `max_time` covers all the fits, `max_iter` each.
+    tol : float, default=1e-6
+        Every fit is proved to be within this fraction of its optimum, or a warning says why not.
+    max_iter, max_time : optional
+        Budgets: outer iterations for each fit, and seconds for all of them.
+    penalty_weights : array or dict, optional
+        A factor ≥ 0 on each feature's penalty. A dict goes by column name.
+    bounds : (lower, upper), optional
+        For the coefficients. Each is a number, None, an array, or a dict by column name.
+    solver : str, default="auto"
+        scikit-learn's names all mean "auto", except that "liblinear" penalises the intercept,
+        divided by `intercept_scaling`.
+    n_jobs : int, optional
+        Threads. The default is all that this process may use.
+    fit_intercept, class_weight, random_state, verbose, penalty, dual, use_legacy_attributes
+        As in scikit-learn; `dual` changes nothing.
 
     Attributes
     ----------

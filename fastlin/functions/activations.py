@@ -14,7 +14,10 @@ Axis = int | tuple[int, ...] | None
 
 
 def sigmoid(z: Any, out: Array | None = None) -> Array:
-    """1 / (1 + e⁻ᶻ), element by element."""
+    """1 / (1 + e⁻ᶻ), element by element.
+
+    z has any shape, and float32 stays float32. The result goes into `out`, if that is given.
+    """
     z = as_floats(z, "z")
     source, target, result = _lay_out(z, out)
     loops.map_elements(
@@ -24,17 +27,26 @@ def sigmoid(z: Any, out: Array | None = None) -> Array:
 
 
 def softmax(z: Any, axis: Axis = -1, out: Array | None = None) -> Array:
-    """eᶻ / Σ eᶻ along `axis`, without overflow."""
+    """eᶻ / Σ eᶻ along `axis`, without overflow.
+
+    z has any shape, and float32 stays float32. The result goes into `out`, if that is given.
+    """
     return _normalise(z, axis, out, loops.Normalisation.SOFTMAX)
 
 
 def log_softmax(z: Any, axis: Axis = -1, out: Array | None = None) -> Array:
-    """z − log Σ eᶻ along `axis`."""
+    """z − log Σ eᶻ along `axis`.
+
+    z has any shape, and float32 stays float32. The result goes into `out`, if that is given.
+    """
     return _normalise(z, axis, out, loops.Normalisation.LOG_SOFTMAX)
 
 
 def logsumexp(z: Any, axis: Axis = -1) -> Array:
-    """log Σ eᶻ along `axis`."""
+    """log Σ eᶻ along `axis`.
+
+    z has any shape, and float32 stays float32.
+    """
     z = as_floats(z, "z")
     z, axis = _one_axis(z, axis)[:2]
     result = np.full(z.shape[:axis] + z.shape[axis + 1 :], -np.inf, z.dtype)

@@ -28,7 +28,10 @@ class DescentResult:
 
 
 def logistic_loss_grad(X: Any, y: Any, w: Any, lam: float) -> tuple[float, Array]:
-    """J(w) = mean cross-entropy + λ‖w‖² / 2m, and its gradient. Labels are 0 and 1."""
+    """J(w) = mean cross-entropy + λ‖w‖² / 2m, and its gradient. Labels are 0 and 1.
+
+    X is m × n, dense or sparse; `lam` is λ. There is no intercept.
+    """
     data = _binary(X, y)
     value, gradient = _loss_grad(
         _problem(data, "logistic", lam), finite(w, "w", (data.X.columns,))[None]
@@ -37,7 +40,11 @@ def logistic_loss_grad(X: Any, y: Any, w: Any, lam: float) -> tuple[float, Array
 
 
 def softmax_loss_grad(X: Any, Y: Any, W: Any, lam: float) -> tuple[float, Array]:
-    """J(W) and its gradient. W is k × n; Y is m × k probabilities, or m labels in 0..k−1."""
+    """J(W) = mean cross-entropy + λ‖W‖² / 2m, and its gradient.
+
+    X is m × n, dense or sparse; `lam` is λ. There is no intercept.
+    W is k × n; Y is m × k probabilities, or m labels in 0..k−1.
+    """
     matrix = as_matrix(X)
     W = _class_weights(W, "W", matrix)
     return _loss_grad(_problem(_multinomial(matrix, Y, len(W)), "softmax", lam), W)
@@ -51,7 +58,12 @@ def logistic_gd(
     n_iter: int = 1000,
     w0: Any = None,
 ) -> DescentResult:
-    """Exactly `n_iter` steps of gradient descent. The default rate, 1 / L, is sure to descend."""
+    """Exactly `n_iter` steps of gradient descent on the mean cross-entropy + λ‖w‖² / 2m.
+
+    X is m × n, dense or sparse; `lam` is λ. There is no intercept. Labels are 0 and 1.
+    The steps start from `w0`, or zeros. The default `learning_rate`, 1 / L, is sure to descend.
+    Returns `weights`, `losses` (before each step and after the last) and `learning_rate`.
+    """
     data = _binary(X, y)
     start = None if w0 is None else finite(w0, "w0", (data.X.columns,))[None]
     result = _descend(_problem(data, "logistic", lam), start, learning_rate, n_iter)
@@ -66,7 +78,13 @@ def softmax_gd(
     n_iter: int = 1000,
     w0: Any = None,
 ) -> DescentResult:
-    """As `logistic_gd`, with k × n weights."""
+    """Exactly `n_iter` steps of gradient descent on the mean cross-entropy + λ‖W‖² / 2m.
+
+    X is m × n, dense or sparse; `lam` is λ. There is no intercept.
+    W is k × n; Y is m × k probabilities, or m labels in 0..k−1.
+    The steps start from `w0`, or zeros. The default `learning_rate`, 1 / L, is sure to descend.
+    Returns `weights`, `losses` (before each step and after the last) and `learning_rate`.
+    """
     matrix = as_matrix(X)
     start = None if w0 is None else _class_weights(w0, "w0", matrix)
     data = _multinomial(matrix, Y, None if start is None else len(start))

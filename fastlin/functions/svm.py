@@ -43,7 +43,13 @@ def svm_smo(
 ) -> SMOResult:
     """Maximises D(α) over 0 ≤ α ≤ C and Σ αᵢyᵢ = 0. `C=inf` is the hard margin.
 
-    Where SMO crawls with the linear kernel, the linear solvers finish, as they do for `SVC`.
+    The `kernel` of rows of X is "linear", "rbf" exp(−gamma ‖x − z‖²), "poly"
+    (gamma x·z + coef0)^degree, "sigmoid" tanh(gamma x·z + coef0), or "precomputed".
+    Labels are ±1. It stops when the violation of optimality is within `tol`. Where SMO crawls
+    with the linear kernel, the linear solvers finish, as they do for `SVC`.
+
+    Returns `alpha`, `b`, `w` (for the linear kernel), `support`, `margins`, `objective` and
+    `n_iter` (pair updates).
     """
     settings = KernelSettings(kernel, C, gamma, degree, coef0, tol=tol)
     matrix, signs = _read(X, y, settings)
@@ -85,7 +91,12 @@ def svm_dual(
     degree: int = 3,
     coef0: float = 0.0,
 ) -> float:
-    """D(α) = Σ αᵢ − ½ Σ αᵢαⱼyᵢyⱼ K(xᵢ, xⱼ), in float64."""
+    """D(α) = Σ αᵢ − ½ Σ αᵢαⱼyᵢyⱼ K(xᵢ, xⱼ), in float64.
+
+    The `kernel` of rows of X is "linear", "rbf" exp(−gamma ‖x − z‖²), "poly"
+    (gamma x·z + coef0)^degree, "sigmoid" tanh(gamma x·z + coef0), or "precomputed".
+    Labels are ±1, and `alpha` has an entry for each row.
+    """
     matrix, signs = _read(X, y, KernelSettings(kernel, 1.0, gamma, degree, coef0))
     alpha = finite(alpha, "alpha", signs.shape)
     return float(alpha.sum() - half_squared_norm(matrix, alpha * signs))
@@ -104,7 +115,10 @@ def half_squared_norm(matrix: KernelMatrix, beta: Array) -> float:
 
 
 def svm_lagrangian(X: Any, y: Any, w: Any, b: float, alpha: Any) -> float:
-    """L(w, b, α) = ½‖w‖² − Σ αᵢ [yᵢ(w·xᵢ + b) − 1]."""
+    """L(w, b, α) = ½‖w‖² − Σ αᵢ [yᵢ(w·xᵢ + b) − 1].
+
+    Labels are ±1, and `alpha` has an entry for each row of X.
+    """
     matrix = as_matrix(X)
     signs = np.where(positives(y, matrix.rows, -1), 1.0, -1.0)
     w = finite(w, "w", (matrix.columns,))

@@ -33,7 +33,15 @@ def svr_smo(
     coef0: float = 0.0,
     tol: float = 1e-3,
 ) -> SVRResult:
-    """Maximises D(β) over −C ≤ β ≤ C and Σβ = 0, as `SVR` does."""
+    """Maximises D(β) over −C ≤ β ≤ C and Σβ = 0, as `SVR` does.
+
+    The `kernel` of rows of X is "linear", "rbf" exp(−gamma ‖x − z‖²), "poly"
+    (gamma x·z + coef0)^degree, "sigmoid" tanh(gamma x·z + coef0), or "precomputed".
+    Targets y within `epsilon` of the function cost nothing. It stops when the violation of
+    optimality is within `tol`.
+
+    Returns `beta`, `b`, `w` (for the linear kernel), `support` and `objective`.
+    """
     settings = KernelSettings(
         kernel, C, gamma, degree, coef0, tol=tol, task="regression", epsilon=epsilon
     )
@@ -56,7 +64,12 @@ def svr_dual(
     degree: int = 3,
     coef0: float = 0.0,
 ) -> float:
-    """D(β) = Σ βᵢyᵢ − ε Σ |βᵢ| − ½ Σ βᵢβⱼ K(xᵢ, xⱼ), in float64."""
+    """D(β) = Σ βᵢyᵢ − ε Σ |βᵢ| − ½ Σ βᵢβⱼ K(xᵢ, xⱼ), in float64.
+
+    The `kernel` of rows of X is "linear", "rbf" exp(−gamma ‖x − z‖²), "poly"
+    (gamma x·z + coef0)^degree, "sigmoid" tanh(gamma x·z + coef0), or "precomputed".
+    `beta` has an entry for each row, and `epsilon` is ε.
+    """
     matrix = read_kernel(X, KernelSettings(kernel, 1.0, gamma, degree, coef0, epsilon=epsilon))
     y = finite(y, "y", (matrix.X.rows,))
     beta = finite(beta, "beta", y.shape)

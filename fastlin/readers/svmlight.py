@@ -78,6 +78,8 @@ def read_svmlight(
     Returns X in CSR form and the labels y, which are NaN if the file has none. Several paths, or
     a list of them, give X and y of one after the other, all with the same columns. With
     `zero_based="auto"`, indices count from 0 if 0 occurs in any of the files, else from 1.
+    X has `n_features` columns, by default as many as the files need, and values of `dtype`.
+    `n_jobs` threads parse the text, by default all.
 
     With `multilabel`, a row starts with any number of labels, as in `1,5,7 3:0.2`. They are whole
     numbers from 0, and y is a CSR array of zeros and ones whose column j is label j. It has

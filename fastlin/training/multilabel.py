@@ -68,7 +68,14 @@ def solve_group(
     # Labels that are about as common end together. Balanced weights differ for each.
     at_once = 1 if settings.class_weight is not None else tuning.LABELS_AT_ONCE
     order = np.argsort([label.layout.classes.totals[1] for label in labels], kind="stable")
-    teams = [order[first : first + at_once] for first in range(0, len(order), at_once)]
+    # The last round has teams of half the size, if that keeps more threads busy.
+    rest = len(order) % (at_once * rows.threads)
+    last_size = at_once if 2 * rest > at_once * rows.threads else max(at_once // 2, 1)
+    firsts = [
+        *range(0, len(order) - rest, at_once),
+        *range(len(order) - rest, len(order), last_size),
+    ]
+    teams = np.split(order, firsts[1:]) if labels else []
 
     def solve_team(team: Array, branch: Monitor, threads: int) -> tuple[Any, Outcome]:
         own = [labels[place] for place in team]
