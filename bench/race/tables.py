@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from .results import Entry, Results, Row, Trial, mean_ratio
-from .workloads import HEADLINE
+from .workloads import HARD, HEADLINE
 
 NOTHING = "–"
 
@@ -41,7 +41,9 @@ def marked_ratio(row: Row, ratio: float | None = None) -> str:
 def _verdict(row: Row) -> str:
     if row.fastlin.best and not row.rival:
         return f"{row.target:g}× no peer"
-    return f"{row.target:g}× {'met' if row.ratio and row.ratio >= row.target else 'missed'}"
+    at_defaults = any(row.name == each.name for each in HARD)
+    ratio = row.ratio_of(row.defaults if at_defaults else row.fastlin)
+    return f"{row.target:g}× {'met' if ratio and ratio >= row.target else 'missed'}"
 
 
 def _prediction_ratio(row: Row) -> str:

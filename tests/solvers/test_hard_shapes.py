@@ -133,9 +133,9 @@ def test_rows_far_from_the_margin_are_left_out(loss, intercept, monkeypatch):
 @pytest.mark.parametrize("model", [SVC(C=10, gamma=1), SVR(gamma=1)])
 @pytest.mark.parametrize("copies", [False, True])
 def test_neighbourhoods_change_no_optimum(model, copies, monkeypatch):
-    X, y = base(4600, 3)
+    X, y = base(6600, 3)
     if copies:
-        X[:4000] = X[0]
+        X[:6000] = X[0]
     divided = clone(model).fit(X, y)
     monkeypatch.setattr(smo, "neighbourhoods", lambda *_: [])
     whole = clone(model).fit(X, y)

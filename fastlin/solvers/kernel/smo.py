@@ -152,7 +152,8 @@ class Smo:
     ) -> None:
         """Solves the whole problem or a shrunk one, by rounds and by shrinking further."""
         point = level.point
-        if level is not self.whole or not point.beta.any():  # else it has a start
+        is_cold = not point.beta.any() and point.problem.distinct >= tuning.DIVIDED_WHOLE
+        if is_cold or level is not self.whole:
             self._divide(level, tol, cache_bytes)
         violation = point.violation()
         while not self.stop:

@@ -70,6 +70,8 @@ STAGE_REDUCTION = 0.3
 
 # A problem of this many rows is first solved in clusters of about this size, this many at most.
 DIVIDED_ROWS, CLUSTER_ROWS, MOST_CLUSTERS = 3000, 1500, 10
+# A whole problem needs this many, as it may have few support vectors and take a millisecond.
+DIVIDED_WHOLE = 6000
 # Each only until the violation has shrunk by this factor, as the others will disturb it.
 CLUSTER_REDUCTION = 0.1
 # The clusters come from this many rows for each, in this many steps.
