@@ -28,7 +28,7 @@ NEAR = 1e-6  # the gap from which Newton's method soon reaches the last digits
 CHEAP_STEPS = 8  # with an estimate of the Hessian, which may spare all but one exact one
 PROVED = 1e-4  # rounding may stop solvers sooner, but they must show that an optimum exists
 # Newton's decrement is the squared distance from the optimum, in standard errors.
-EXACT, ACCEPTABLE = 1e-12, 1e-8
+EXACT, ACCEPTABLE = 1e-14, 1e-8
 
 
 class Estimates(NamedTuple):
