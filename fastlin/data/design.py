@@ -142,7 +142,8 @@ class Design:
     def _gram_of(self, lines: Any, factors: Array, single: bool) -> Array:
         used = np.flatnonzero(factors)
         design = Design(loops.Matrix(lines), Centring.none(self.X.rows), False, self.threads)
-        return design.grams(used, factors[used], np.array([0, len(used)]), single)[0].astype(float)
+        gram = design.grams(used, factors[used], np.array([0, len(used)]), single)[0]
+        return gram.astype(float, copy=False)
 
     def column_sizes(self, rows: Array, factors: Array) -> tuple[Array, Array]:
         """For each variable, Σ factorᵢ aᵢⱼ², and the largest |aᵢⱼ| with a positive factor."""

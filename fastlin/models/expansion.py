@@ -62,24 +62,17 @@ class Expansion:
         lattice = self._on_lattice.lattice if quick and len(rows) >= LATTICE_ROWS else None
         step = min(matrix.targets_per_call(len(self.sources), threads), max(MOST_SUMS // k**2, 4))
         first, second = pair_classes(k)
+        compiled = self._compiled if self.matrix else {}  # a given kernel's serve only this X
         for start in range(0, len(rows), step):
-            some = rows[start : start + step]
+            own, targets, some = matrix, X, rows[start : start + step]
             if lattice and (paired := lattice.paired(X.take(some), threads)):
-                sums = self._sums(self._on_lattice, quick, threads)(
-                    paired, np.arange(len(some)), threads
+                own, targets, some = self._on_lattice, paired, np.arange(len(some))
+            if (way := (quick, own.lattice is not None)) not in compiled:
+                compiled[way] = loops.KernelSums(
+                    *own.plan(quick), self.sources, self.starts, self.dual_coef, threads
                 )
-            else:
-                sums = self._sums(matrix, quick, threads)(X, some, threads)
+            sums = compiled[way](targets, some, threads)
             scores = sums[first, second - 1] + sums[second, first]
             if not np.isfinite(scores).all():
                 raise ValueError("Kernel values overflow: X is far outside the training data.")
             yield scores
-
-    def _sums(self, matrix: KernelMatrix, quick: bool, threads: int) -> loops.KernelSums:
-        way = quick, matrix.lattice is not None
-        compiled = self._compiled.get(way) or loops.KernelSums(
-            *matrix.plan(quick), self.sources, self.starts, self.dual_coef, threads
-        )
-        if self.matrix:
-            self._compiled[way] = compiled
-        return compiled

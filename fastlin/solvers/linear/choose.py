@@ -59,9 +59,9 @@ def solvers_for(problem: Problem) -> list[MakeSolver]:
         proximal = partial(ProximalNewton, patience=tuning.SHORT_STEPS)
         return _with_direct(problem, [proximal, Continuation])
     solvers: list[MakeSolver] = []
-    if isinstance(problem.data, Examples) and (is_wide(problem) or _suits_lanes(problem)):
+    if isinstance(problem.data, Examples) and ((wide := is_wide(problem)) or _suits_lanes(problem)):
         solvers.append(dual_descent)
-        if problem.data.labelled and is_wide(problem):  # what is left goes label by label
+        if problem.data.labelled and wide:  # what is left goes label by label
             return solvers
     if not _is_hinged(problem):
         return _with_direct(problem, [*solvers, QuasiNewton])

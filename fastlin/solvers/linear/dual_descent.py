@@ -34,9 +34,11 @@ def dual_descent(
     if not known or not 0 < l2.min() == l2.max() < 1e20:
         return None
     solver = DualDescent(objective, monitor)
-    if solver.is_promising and start is not None:
+    if not solver.is_promising:
+        return None
+    if start is not None:
         solver.start_near(problem.centring.raw(start.theta))
-    return solver if solver.is_promising else None
+    return solver
 
 
 class Mark(NamedTuple):

@@ -63,9 +63,8 @@ class Sampling:
         largest entry / r added, no one weight moves a score by more than r."""
         if self._largest is None:
             rows = sample.rows[:: len(sample.rows) // 3000 + 1].copy()
-            self._largest = problem.design(sample.examples).column_sizes(rows, np.ones(len(rows)))[
-                1
-            ]
+            design = problem.design(sample.examples)
+            _, self._largest = design.column_sizes(rows, np.ones(len(rows)))
         return np.abs(point.gradient) * self._largest / tuning.TRUSTED_SCORE
 
     def proof_rows(self, problem: Problem) -> float:

@@ -71,11 +71,8 @@ class SmoothedHinge:
         """On some of the rows, which include the free ones, while the others rest."""
         part, data = copy(self), self.problem.data.take(rows)
         part.problem, part.design = replace(self.problem, data=data), self.design.take(rows)
-        part.weights, part.signs, part.theta = (
-            self.weights[rows],
-            self.signs[rows],
-            self.theta.copy(),
-        )
+        part.weights, part.signs = self.weights[rows], self.signs[rows]
+        part.theta = self.theta.copy()
         part._begin(self.multipliers[rows], self.rows.sigma, part.signs * self.rows.margins[rows])
         part.resting = Resting(self.row_sum - part.row_sum, self.alpha_sum - part.alpha_sum)
         part.row_sum = self.row_sum.copy()

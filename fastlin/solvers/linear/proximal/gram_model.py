@@ -17,6 +17,8 @@ from fastlin.solvers.linear.newton_system import NewtonSystem
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
 
+MODEL_ENTRY_BYTES = 30  # for the Hessian, its factor and the sums that it is made from
+
 
 def gram_option(problem: Problem, variables: Array | None) -> Option | None:
     """For the true Hessian of these variables, or of all, if it and its factor fit in memory."""
@@ -28,7 +30,7 @@ def gram_option(problem: Problem, variables: Array | None) -> Option | None:
     if option is None:
         return None
     copy = 0 if variables is None else min(k * option.rows, shape.rows) * 12 * shape.filled
-    if 30 * (k * (shape.columns + 1)) ** 2 + copy > costs.memory_allowance(problem):
+    if MODEL_ENTRY_BYTES * (k * (shape.columns + 1)) ** 2 + copy > costs.memory_allowance(problem):
         return None
     return option if variables is None else replace(option, fixed_passes=option.fixed_passes + 1)
 

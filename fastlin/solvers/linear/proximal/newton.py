@@ -19,7 +19,7 @@ from fastlin.solvers.linear.hessian.estimate import Sampling
 from fastlin.solvers.linear.line_search import search
 from fastlin.solvers.linear.precision import choose_precision, prepare_for_proof
 from fastlin.solvers.linear.proximal.column_model import ColumnModel
-from fastlin.solvers.linear.proximal.gram_model import GramModel, gram_option
+from fastlin.solvers.linear.proximal.gram_model import MODEL_ENTRY_BYTES, GramModel, gram_option
 from fastlin.solvers.linear.proximal.working_set import working_set
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
@@ -36,7 +36,7 @@ class ProximalNewton:
     ) -> None:
         problem = objective.problem
         self.objective, self.monitor, self.patience = objective, monitor, patience
-        choose_precision(objective, 30 * math.prod(problem.theta_shape) ** 2)
+        choose_precision(objective, MODEL_ENTRY_BYTES * math.prod(problem.theta_shape) ** 2)
         self.point = start or objective.at_null()
         self.sampling = Sampling(problem.seed, cold=start is None)
         self.whole = gram_option(problem, None)
