@@ -66,9 +66,15 @@ def search(
 
 
 def _between(short: Probe, long: Probe) -> float:
-    """The lowest point of the cubic through two trials, kept off the ends."""
+    """The lowest point of the cubic through two trials, kept off the ends.
+
+    Where an outlier meets a squared hinge's margin, a line turns into a steep parabola instead.
+    The step must end just beyond that wall, or the next Hessian will not see it.
+    """
     width = long.step - short.step
     first, last, rise = short.slope * width, long.slope * width, long.rise - short.rise
+    if last > -1e3 * first > 0 and 1e-6 < (wall := 1 - 2 * (rise - first) / (last - first)) < 0.9:
+        return short.step + width * (wall - (1 - wall) * first / (last - first))
     bend = first + last - 3 * rise
     square, place = bend * bend - first * last, 0.1
     if 0 < square < math.inf and last > first:
