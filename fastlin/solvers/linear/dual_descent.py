@@ -79,7 +79,7 @@ class DualDescent:
         if problem.free_intercept:
             self.state.bias[:] = problem.null_intercepts
         self.value, self.estimate = objective.null_value, 1.0
-        self.epochs, self.gap_per_gain, self.hopeless = 0.0, 0.3, False
+        self.epochs, self.gap_per_sign, self.hopeless = 0.0, 0.3, False
         self.start_value = 0.0
         self.marks = [Mark(0.0, 1.0, 0.0)]
         sizes = data.shape, data.outputs
@@ -108,19 +108,21 @@ class DualDescent:
             return False
         # After a proof that fell short, the goal is lower.
         goal = max(min(tol, self.estimate / 3), tuning.FINEST_DUAL_GAP)
-        started, gain = self.epochs, 0.0
+        started, gain, sign = self.epochs, 0.0, 0.0
         dual_value = self.value if self.epochs else self.start_value
-        self.rows, self.state.slack = np.flatnonzero(self.costs), np.inf  # the hinges drop some
+        self.rows, self.state.slack = self._restless_rows(), np.inf
         # Checks cost a pass, so wait until an epoch's gain suggests that one will succeed.
         while self.epochs - started < tuning.EPOCHS_PER_ITERATION:
             gain = self._epoch()
             dual_value += gain
-            if self.gap_per_gain * gain <= goal * dual_value or self.monitor.out_of_time():
+            # The hinge's gap is linear in the rows' violations, whose squares make up the gain.
+            sign = gain if self.problem.loss.smooth else (gain * dual_value) ** 0.5
+            if self.gap_per_sign * sign <= goal * dual_value or self.monitor.out_of_time():
                 break
         self._check()
         self.objective.spent += 1 + self.epoch_passes * (self.epochs - started)
         self.hopeless = self._is_hopeless(gain, goal)
-        self.gap_per_gain = max(self.estimate * self.value / max(gain, 1e-300), 0.05)
+        self.gap_per_sign = max(self.estimate * self.value / max(sign, 1e-300), 0.05)
         return True
 
     def propose(self, allowed_gap: float) -> Proposal:
@@ -149,6 +151,19 @@ class DualDescent:
         if self.problem.intercept:
             rounding[-1] = sum_rounding(self.data.X.rows, np.square(self.slopes).sum())
         yield DualPoint(self.data, self.scores, self.slopes, gradient, rounding)
+
+    def _restless_rows(self) -> Array:
+        """The hinges drop rows as they go. After a check, only those that it shows to be near the
+        margin come back."""
+        if self.primal is None or not self.problem.loss.hinged or self.data.outputs > 1:
+            return np.flatnonzero(self.costs)
+        offsets = 0.0 if self.data.offsets is None else self.data.offsets[0]
+        shortfall = 1 - (2 * self.data.targets - 1) * (self.scores[0] + offsets)
+        alpha, upper = np.abs(self.state.duals[:, 0]), self.problem.loss.steepest * self.costs
+        slack = np.where(alpha == 0, -shortfall, shortfall * (alpha == upper))
+        return np.flatnonzero(
+            (slack <= tuning.RETURNING_SLACK * self.state.violation) & (self.costs > 0)
+        )
 
     def _epoch(self) -> float:
         """Returns about how much the dual rose."""

@@ -66,6 +66,7 @@ DAMPING_PER_GAIN = 3e-3  # while no step is cut short, it fades with their relat
 # Newton's method.
 
 SECANTS = 20
+SCALINGS = 2  # steps that size a new, rough Hessian; each costs a solve, and later ones add little
 THINNING = 11  # a rough start takes every so many rows; a prime, so as to miss no short cycle
 ROUGH_GAP = 1e-2  # at most, for the thinned rows
 # A true Hessian is kept while each step cuts the decrement so many times: if a refresh costs less
@@ -106,6 +107,7 @@ STEP_VARIABLE_COST = 150.0  # in a quasi-Newton step: its strip, its secants and
 PRIMAL_STEPS = 40  # that a usual fit costs, with its strips and its proof
 USUAL_EPOCHS = 7  # on an easy problem
 PATIENT_EPOCHS = 50  # where a usual primal fit costs fewer, the patience shrinks in proportion
+RETURNING_SLACK = 3.0  # times the largest violation: a dropped row with less may yet matter
 HARD_PRESSURE = 0.3  # times the mean: a row with more of the gap is visited again
 HARD_SHARE = 0.2  # of the rows; if more are hard, a whole epoch does as well
 HARD_EPOCHS = 1.0  # that those visits may cost, after each epoch

@@ -83,6 +83,15 @@ cdef void softmax_duals(
     normalise_along(t, q, k, SOFTMAX, 0)
 
 
+cdef aligned_zeros(Size count, dtype):
+    """From the start of a cache line; or of a huge page, if small ones would crowd the TLB."""
+    cdef Size size = count * np.dtype(dtype).itemsize
+    cdef size_t unit = HUGE_BYTES // 2 if size > 2 * CACHED_BYTES else LINE
+    memory = np.zeros(size + 2 * unit, np.uint8)
+    first = -address(memory) % unit
+    return memory[first : first + size].view(dtype)
+
+
 @cython.final
 cdef class DualCoordinates:
     """Holds `duals` (m × k), `weights` (n × k) and `bias`, and improves them a row at a time.
@@ -120,12 +129,10 @@ cdef class DualCoordinates:
         # A feature's weights must not straddle more cache lines than they need.
         self.step = padded(k) if k > 8 else 8 if k > 4 else 4 if k > 2 else k
         if k == 1:
-            self.w = np.zeros(X.columns)
+            self.w = aligned_zeros(X.columns, np.float64)
             self.weights = self.w.base[:, None]
         else:
-            memory = np.zeros(X.columns * self.step + PAD, np.float32)
-            first = -<size_t>address(memory) % LINE // 4
-            self.W = memory[first : first + X.columns * self.step].reshape(X.columns, self.step)
+            self.W = aligned_zeros(X.columns * self.step, np.float32).reshape(X.columns, self.step)
             self.weights = self.W.base[:, :k]
         self.b = self.bias = np.zeros(k)
         self.room = scratch(4, 8 * padded(k))
