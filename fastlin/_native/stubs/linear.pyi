@@ -42,7 +42,11 @@ class Pass:
         spare_bytes: float = 0,
     ) -> None: ...
     def hessian_times(
-        self, direction: _Array, diagonal: _Array, mixing: _Array | None
+        self,
+        direction: _Array,
+        diagonal: _Array,
+        mixing: _Array | None,
+        goals: _Array | None = None,
     ) -> _Array: ...
     def evaluate(
         self,

@@ -55,7 +55,7 @@ class QuasiNewton:
             self._refresh()
         else:
             self.secants, self.hessian = like.secants, like.hessian
-            self.age, self.scale = like.age, like.scale
+            self.age, self.scale, self.secant_scalings = like.age, like.scale, 1
         self.steps = self.failures = self.proofs = 0
         self.doubted = False  # whether a proof has fallen short since the last step
         self.newton_step: Array | None = None  # that the proof has found
@@ -156,7 +156,8 @@ class QuasiNewton:
         if not step:
             return step
         self.secants.add(direction, step, before.gradient, self.point.gradient)
-        if not self.hessian.is_true:  # sᵀy / yᵀH⁻¹y
+        if not self.hessian.is_true and self.secant_scalings:  # sᵀy / yᵀH⁻¹y
+            self.secant_scalings -= 1
             change = self.point.gradient - before.gradient
             along = step * np.vdot(direction, change)
             across = np.vdot(change, self.hessian.solve(change))
@@ -184,7 +185,7 @@ class QuasiNewton:
         if self.hessian.is_true:  # old secants would only spoil it
             self.secants.count = 0
         self.hessian.refresh(self.objective, self.point)
-        self.age = 0
+        self.age, self.secant_scalings = 0, tuning.SCALINGS
 
 
 def _cold_start(objective: Objective, monitor: Monitor) -> Point:
@@ -204,9 +205,9 @@ def _rough_solution(objective: Objective, monitor: Monitor) -> Array | None:
     thinned = problem.data.thinned(tuning.THINNING)
     if thinned is None or thinned.class_totals.min() < 3:
         return None
-    # A start that overfits its few rows is worse than none, so they get a firm penalty.
+    # A start that overfits is worse than none, so few rows get more than their share of the ridge.
     l2, n = problem.penalty.l2.copy(), problem.data.shape.columns
-    l2[:n] = np.maximum(l2[:n], 1e-3) / min(1.0, rows_per_variable / 40)
+    l2[:n] = np.maximum(l2[:n], 1e-3) / min(tuning.THINNING, rows_per_variable / 40)
     smaller = replace(
         problem, data=thinned, penalty=Penalty(l2, np.zeros(size)), known_survey=problem.survey
     )

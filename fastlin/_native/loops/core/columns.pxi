@@ -167,7 +167,7 @@ cdef void square_rows(
             out[i] = row_square(row_of(X, i))
 
 
-cdef inline double scaled_distance(
+cdef inline vec[double] scaled_squares(
     const double* x, const double* origin, const double* scales, Size count
 ) noexcept nogil:
     cdef Size j = 0, width = lanes(x), used
@@ -177,7 +177,7 @@ cdef inline double scaled_distance(
         offset = load_first(x + j, used) - load_first(origin + j, used)
         sums = sums + offset * offset * load_first(scales + j, used)
         j += width
-    return lane_sum(sums)
+    return sums
 
 
 cdef void measure_distances(
@@ -200,17 +200,25 @@ cdef void measure_distances(
         for i in range(count):
             out[i] = 1 + min(line[i], 1e30)
         return
-    for i in range(count):
+    cdef vec[double] sums[4]
+    cdef Size whole = count - count % 4 if is_plain(row_of(X, first), origin) else 0
+    for i in range(0, whole, 4):
+        for j in range(4):
+            sums[j] = scaled_squares(<const double*>row_of(X, first + i + j).values, origin, scales,
+                                     X.columns)
+        fill(line, 4, 1)
+        add_lane_sums(line, sums[0], sums[1], sums[2], sums[3])
+        for j in range(4):
+            out[i + j] = min(line[j], 1e30)
+    for i in range(whole, count):
         row = row_of(X, first + i)
         if X.sparse:
             distance = at_zero
             for p in range(row.count):
                 j, x = column_at(row, p), value_at(row, p)
                 distance += x * (x - 2 * origin[j]) * scales[j]
-        elif is_plain(row, origin):
-            distance = scaled_distance(<const double*>row.values, origin, scales, X.columns)
         else:
             fill(line, X.columns, 0)
             row_add(row, 1.0, line)
-            distance = scaled_distance(line, origin, scales, X.columns)
+            distance = lane_sum(scaled_squares(line, origin, scales, X.columns))
         out[i] = 1 + min(fabs(distance), 1e30)

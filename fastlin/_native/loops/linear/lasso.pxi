@@ -43,8 +43,7 @@ cdef class ColumnSweeps:
     def __init__(self, ColumnStore columns, const float[:, ::1] curvature, const float[::1] weights,
                  bint coupled, classes, features, slopes, x, l1, l2, bounds, double radius,
                  uint64_t seed):
-        cdef Size i, c, k = curvature.shape[0], m = curvature.shape[1]
-        cdef float summed
+        cdef Size i, c, used, k = curvature.shape[0], m = curvature.shape[1]
         self.columns, self.coupled, self.radius = columns, coupled, radius
         self.classes, self.features, self.slopes = classes, features, slopes
         self.x, self.start, self.l1, self.l2, self.bounds = x, x.copy(), l1, l2, bounds
@@ -57,13 +56,13 @@ cdef class ColumnSweeps:
         self.changes, self.means = np.zeros((k, m), np.float32), np.zeros(m, np.float32)
         self.weighted = self.p = np.array(curvature)
         if coupled:
-            for i in range(m):
-                summed = 0
-                for c in range(k):
-                    self.p[c, i] = probability(curvature[c, i])
-                    summed += self.p[c, i]
-                for c in range(k):
-                    self.p[c, i] /= summed
+            i = 0
+            while i < k * m:
+                used = min(lanes(&self.means[0]), k * m - i)
+                store_first(&self.p[0, 0] + i, probability(load_first(&curvature[0, 0] + i, used)),
+                            used)
+                i += used
+            self.weighted = self.p = np.divide(self.p, np.sum(self.p, axis=0))
         if weights is not None:
             self.weighted = np.multiply(self.p, weights)
 

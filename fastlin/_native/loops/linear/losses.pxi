@@ -118,7 +118,7 @@ cdef double softmax_loss(
 ) noexcept nogil:
     """The curvature p(1 − p) is negated where p > ½, so that p can be recovered from it."""
     cdef vec[floating] zero = splat(<floating>0), one = splat(<floating>1), sums = zero
-    cdef vec[floating] half = splat(<floating>0.5)
+    cdef vec[floating] half = splat(<floating>0.5), tiny = splat(<floating>1e-30)
     cdef vec[floating] label, weight, top, shifted, e, own, own_e, others, scale, p, rest
     cdef mask[floating] is_label
     cdef Size i = 0, c
@@ -142,7 +142,7 @@ cdef double softmax_loss(
             p = load(z + c * step + i) * scale
             rest = select(is_label, others * scale, one - p)
             store(z + c * step + i, weight * select(is_label, -rest, p))
-            store(curvature + c * step + i, select(p > half, -p, p) * rest)
+            store(curvature + c * step + i, select(p > half, -(p * rest + tiny), p * rest))
         i += lanes(z)
     return lane_sum(sums)
 
@@ -172,7 +172,9 @@ cdef double softmax_conjugate(
     return lane_sum(sums)
 
 
-cdef inline float probability(float curvature) noexcept nogil:
+cdef inline vec[float] probability(vec[float] curvature) noexcept nogil:
     """Solves p(1 − p) = |curvature|; the sign tells which root."""
-    cdef float h = fabsf(curvature), lower = 2 * h / (1 + sqrtf(max(<float>0, 1 - 4 * h)))
-    return 1 - lower if signbit(curvature) else lower
+    cdef vec[float] zero = splat(<float>0), one = splat(<float>1), twice = magnitude(curvature)
+    twice = twice + twice
+    cdef vec[float] lower = twice / (one + root(larger(zero, one - twice - twice)))
+    return select(curvature < zero, one - lower, lower)

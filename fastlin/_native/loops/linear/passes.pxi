@@ -105,6 +105,7 @@ cdef class Pass:
     cdef Product plan
     cdef RowLosses losses  # or else:
     cdef const double[:, ::1] diagonal, mixing
+    cdef double[:, ::1] goals
     cdef PartialSums partial
     cdef const double[::1] origin, scales
     cdef float[:, ::1] curvature
@@ -148,11 +149,15 @@ cdef class Pass:
                 self.distance_of_zero += self.origin[j] * self.origin[j] * self.scales[j]
         return self.run(theta)
 
-    def hessian_times(self, const double[:, :] direction, diagonal, mixing):
-        """Σ Hᵢ ⊗ aᵢaᵢᵀ times the direction, for Hᵢ as in `RowHessians`."""
-        if diagonal.shape != (self.plan.k, self.plan.X.rows):
+    def hessian_times(self, const double[:, :] direction, diagonal, mixing, goals=None):
+        """Σ Hᵢ ⊗ aᵢaᵢᵀ times the direction, for Hᵢ as in `RowHessians`.
+
+        Any `goals` are first taken off the scores, and are replaced by the slopes that result.
+        """
+        shape = self.plan.k, self.plan.X.rows
+        if diagonal.shape != shape or not (goals is None or goals.shape == shape):
             raise ValueError("The curvature does not match the data.")
-        self.losses, self.diagonal, self.mixing = None, diagonal, mixing
+        self.losses, self.diagonal, self.mixing, self.goals = None, diagonal, mixing, goals
         self.keeps_curvature = self.keeps_distances = False
         return self.run(direction)[1]
 
@@ -184,12 +189,16 @@ cdef inline void apply_hessians(Pass job, Size first, Size count, floating* z) n
     cdef Size c, i, k = job.plan.k, step = job.plan.block
     cdef floating* means = z + k * step
     fill(means, count, 0)
+    for c in range(0 if job.goals is None else k):
+        add_scaled(z + c * step, -1.0, &job.goals[c, first], count)
     for c in range(0 if job.mixing is None else k):
         for i in range(count):
             means[i] += <floating>job.mixing[c, first + i] * z[c * step + i]
     for c in range(k):
         for i in range(count):
             z[c * step + i] = <floating>job.diagonal[c, first + i] * (z[c * step + i] - means[i])
+        for i in range(0 if job.goals is None else count):
+            job.goals[c, first + i] = z[c * step + i]
 
 
 cdef void run_part(Pass job, Size part, floating* z) noexcept nogil:

@@ -9,7 +9,7 @@
 # Uses linear/losses.pxi: probability.
 
 cdef enum:
-    DRAWN_STRETCH = 32768  # rows of a line that one part draws from
+    DRAWN_STRETCH = 32768  # curvatures that one part draws from
 
 
 cdef struct Draw:
@@ -24,17 +24,18 @@ cdef class Sampler:
 
     cdef const float[:, ::1] curvature
     cdef const float[::1] distances, weights
-    cdef vector[double] rates, totals  # by line; and by part, of the importances
-    cdef Size stretches
+    cdef double[:, ::1] totals  # of the importances, by line and part
+    cdef vector[float] rates    # by line
+    cdef Size k, m
     cdef bint weighted, pairs
-    cdef float usual, highest
+    cdef float mean  # of the distances
     cdef vector[vector[Draw]] draws
+    cdef Scratch room
 
     def __init__(self, curvature, distances, weights, Size columns):
         self.curvature, self.distances, self.weights = curvature, distances, weights
-        self.weighted = weights is not None
-        # Distances average about `columns`. A few huge ones must not use up the whole budget.
-        self.usual, self.highest = 20 * (columns + 1), 1e6 * (columns + 1)
+        self.k, self.m = curvature.shape
+        self.weighted, self.mean = weights is not None, columns + 1
 
     def draw(self, double budget, bint pairs, uint64_t seed, int threads):
         """About `budget` rows per line of curvature, as (rows, factors, starts of the groups).
@@ -42,62 +43,70 @@ cdef class Sampler:
         Group c estimates Σ curvature[c] x xᵀ. With `pairs` there is instead a group for each two
         classes c < d, in order, that estimates Σ p[c] p[d] x xᵀ.
         """
-        cdef Size k = self.curvature.shape[0]
+        cdef Size c, k = self.k, parts = max(ceil_div(k * self.m, DRAWN_STRETCH), 1)
+        threads = threads_for(k * self.m, threads)
         self.pairs = pairs
-        self.stretches = max(ceil_div(self.curvature.shape[1], DRAWN_STRETCH), 1)
-        cdef Size c, parts = k * self.stretches
+        self.totals, self.room = np.empty((k, parts)), scratch(threads, 12 * k * PAD)
         self.rates.resize(k)
-        self.totals.resize(parts)
         self.draws.clear()
         self.draws.resize(parts)
-        threads = threads_for(k * self.curvature.shape[1], threads)
         with nogil:
             parallel_for(parts, threads, Sampler.add_importances, self)
             for c in range(k):
-                self.rates[c] = min(budget / max(sum_of(&self.totals[c * self.stretches],
-                                                        self.stretches), 1e-300), 1e30)
+                self.rates[c] = min(budget / max(sum_of(&self.totals[c, 0], parts), 1e-300), 1e30)
             parallel_for(parts, threads, Sampler.draw_stretch, self, seed)
         return self.sorted_by_group(k * (k - 1) // 2 if pairs else k)
 
-    cdef inline vec[float] importances(self, Size c, Size i, float cap) noexcept nogil:
-        cdef Size used = min(lanes(&cap), self.curvature.shape[1] - i)
-        cdef vec[float] product = root(magnitude(load_first(&self.curvature[c, i], used)))
-        product = product * smaller(load_first(&self.distances[i], used), splat(cap))
-        return product * load_first(&self.weights[i], used) if self.weighted else product
+    cdef inline vec[float] importances(self, Size c, Size i, vec[float] distances) noexcept nogil:
+        cdef Size used = min(lanes(&self.mean), self.m - i)
+        cdef vec[float] own = root(magnitude(load_first(&self.curvature[c, i], used))) * distances
+        return own * load_first(&self.weights[i], used) if self.weighted else own
+
+    cdef inline vec[float] distances_at(self, Size i, float most) noexcept nogil:
+        cdef Size used = min(lanes(&most), self.m - i)
+        return smaller(load_first(&self.distances[i], used), splat(most * self.mean))
 
     cdef void add_importances(self, Part part) noexcept nogil:
-        cdef Size c = part.index // self.stretches, i = part.index % self.stretches * DRAWN_STRETCH
-        cdef Size last = min(i + DRAWN_STRETCH, self.curvature.shape[1])
-        cdef vec[float] sums = splat(<float>0)
-        while i < last:
-            sums = sums + self.importances(c, i, self.usual)
-            i += lanes(&self.usual)
-        self.totals[part.index] = lane_sum(sums)
+        """A few huge distances must not use up the whole budget."""
+        cdef Size c, i, last = part_start(self.m, part.index + 1, part.count)
+        cdef vec[float] sums
+        for c in range(self.k):
+            sums, i = splat(<float>0), part_start(self.m, part.index, part.count)
+            while i < last:
+                sums = sums + self.importances(c, i, self.distances_at(i, 20))
+                i += lanes(&self.mean)
+            self.totals[c, part.index] = lane_sum(sums)
 
     cdef void draw_stretch(self, uint64_t seed, Part part) noexcept nogil:
-        cdef float[PAD] chances
         cdef vector[Draw] drawn  # here, where no other thread's shares a cache line with it
-        cdef Size c = part.index // self.stretches, i = part.index % self.stretches * DRAWN_STRETCH
-        cdef Size last = min(i + DRAWN_STRETCH, self.curvature.shape[1])
-        cdef Size lane, width = lanes(&self.usual)
+        cdef float* chances = <float*>self.room.at(part.thread)  # k × PAD; not yet capped at 1
+        cdef float* p = chances + self.k * PAD
+        cdef unsigned* hits = <unsigned*>(p + self.k * PAD)
+        cdef Size c, lane, width = lanes(p), i = part_start(self.m, part.index, part.count)
+        cdef Size last = part_start(self.m, part.index + 1, part.count)
         cdef uint64_t state = seed * 1000003 + part.index
-        cdef unsigned hits
-        cdef double chance
-        cdef vec[float] one = splat(<float>1), rate = splat(<float>self.rates[c]), expected, uniform
+        cdef vec[float] one = splat(<float>1), distances, own, uniform
         cdef vec[float] offsets = count_from(<float>0) / splat(<float>width)
         while i < last:
-            expected = rate * self.importances(c, i, self.highest)
-            uniform = offsets + splat(<float>next_uniform(&state))
-            hits = lanes_below(select(uniform < one, uniform, uniform - one), expected)
-            store(&chances[0], expected)
-            while hits:
-                lane = lowest_bit(hits)
-                hits &= hits - 1
-                chance = min(1.0, <double>chances[lane])
+            distances = self.distances_at(i, 1e6)
+            for c in range(self.k):
+                own = splat(<float>self.rates[c]) * self.importances(c, i, distances)
+                store(chances + c * PAD, own)
+                uniform = offsets + splat(<float>next_uniform(&state))
+                hits[c] = lanes_below(select(uniform < one, uniform, uniform - one), own)
                 if self.pairs:
-                    self.draw_partners(drawn, c, i + lane, chance, &state)
-                else:
-                    self.keep(drawn, i + lane, c, fabs(self.curvature[c, i + lane]) / chance)
+                    store(p + c * PAD, probability(
+                        load_first(&self.curvature[c, i], min(width, last - i))
+                    ))
+            for c in range(self.k):
+                while hits[c]:
+                    lane = lowest_bit(hits[c])
+                    hits[c] &= hits[c] - 1
+                    if self.pairs:
+                        self.draw_partners(drawn, c, i + lane, chances + lane, p + lane, &state)
+                    else:
+                        self.keep(drawn, i + lane, c, fabs(self.curvature[c, i + lane])
+                                  / min(1.0, <double>chances[c * PAD + lane]))
             i += width
         self.draws[part.index].swap(drawn)
 
@@ -108,36 +117,30 @@ cdef class Sampler:
             factor *= self.weights[row]
         drawn.push_back(Draw(row, <float>factor, <int32_t>group))
 
-    cdef inline double rate_at(self, Size c, Size row) noexcept nogil:
-        """The row's uncapped chance in line c, per unit of curvature."""
-        cdef double rate = self.rates[c] * min(self.distances[row], self.highest)
-        rate /= sqrtf(fabsf(self.curvature[c, row])) + 1e-30
-        return rate * self.weights[row] if self.weighted else rate
-
-    cdef void draw_partners(
-        self, vector[Draw]& drawn, Size c, Size row, double chance, uint64_t* state
+    cdef inline void draw_partners(
+        self, vector[Draw]& drawn, Size c, Size row, const float* chances, const float* p,
+        uint64_t* state,
     ) noexcept nogil:
         """Splits p[c](1 − p[c]) = Σ p[c] p[d] among the other classes, by systematic sampling."""
-        cdef Size d, low, high, k = self.curvature.shape[0]
-        cdef double p = probability(self.curvature[c, row]), clock = next_uniform(state) * chance
-        cdef double own_rate = self.rate_at(c, row), product, here, there
+        cdef Size d, low, high, k = self.k
+        cdef double chance = min(1.0, <double>chances[c * PAD])
+        cdef double clock = next_uniform(state) * chance
+        cdef double share = p[c * PAD] / fabs(self.curvature[c, row]), product, here, there
         for d in range(k):
-            if d == c:
-                continue
-            product = p * probability(self.curvature[d, row])
-            here = min(1.0, own_rate * product)
+            here = chances[c * PAD] * min(share * p[d * PAD], 1.0) * (d != c)
             if here < 1:
                 clock -= here
                 if clock >= 0:
                     continue
                 clock += chance
-            there = min(1.0, self.rate_at(d, row) * product)
+            product = <double>p[c * PAD] * p[d * PAD]
+            there = chances[d * PAD] * min(product / (fabs(self.curvature[d, row]) + 1e-100), 1.0)
             # A pair can be drawn from either end. If one end is sure to, the other stands back.
-            if there == 1 and (here < 1 or d < c):
+            if there >= 1 and (here < 1 or d < c):
                 continue
             low, high = min(c, d), max(c, d)
             self.keep(drawn, row, low * (2 * k - low - 3) // 2 + high - 1,
-                      product if here == 1 else product / (here + there))
+                      product if here >= 1 else product / (here + there))
 
     cdef tuple sorted_by_group(self, Size groups):
         cdef Size line, i, g, count = 0

@@ -63,6 +63,13 @@ cdef void sparse_gram(
                 G[min(a, b) * size + max(a, b)] += <floating>(scaled * terms[q].value)
 
 
+cdef struct SplitRow:
+    Term* head  # by their places in it
+    Term* tail
+    Size heads, tails
+    double factor
+
+
 def gram_strip(
     Matrix X, const int64_t[::1] rows, const double[::1] factors, const double[::1] centre,
     const int64_t[::1] head, floating[:, ::1] strip, int threads,
@@ -70,7 +77,7 @@ def gram_strip(
     """The columns of Σ factorᵢ aᵢaᵢᵀ that belong to the variables `head`, for sparse X. Returns
     their own block, and adds the other variables' lines to `strip`."""
     threads = threads_for(10.0 * rows.shape[0] * X.entries / (X.rows + 1.0), min(threads, 4))
-    cdef SparseDesign A = SparseDesign(X, centre, strip.shape[0], 3 * threads)
+    cdef SparseDesign A = SparseDesign(X, centre, strip.shape[0], 5 * threads)
     places = (-1 - np.arange(strip.shape[0]) // PAD % threads).astype(np.int32)
     places[head] = np.arange(head.shape[0])
     blocks = np.zeros((threads, head.shape[0], head.shape[0]))
@@ -88,67 +95,67 @@ cdef void fill_strip(
     const int32_t[::1] place_of, floating[:, ::1] strip, double[:, :, ::1] blocks, Part part,
 ) noexcept nogil:
     """A part takes its share of the rows for the head's own block, of which it sums half. For the
-    rest it reads all the rows, and fills the lines whose place is −1 − its index."""
-    cdef Term* tail = <Term*>A.room.at(3 * part.thread)
-    cdef Term* head = <Term*>A.room.at(3 * part.thread + 1)
-    cdef Size i, p, q, place, heads, tails, first = part.start(rows.shape[0])
-    cdef Size last = part.stop(rows.shape[0])
+    rest it reads all the rows, and fills the lines whose place is −1 − its index. That lags a row
+    behind, while the lines are fetched."""
+    cdef SplitRow row = SplitRow(<Term*>A.room.at(5 * part.thread),
+                                 <Term*>A.room.at(5 * part.thread + 1), 0, 0, 0)
+    cdef SplitRow before = SplitRow(<Term*>A.room.at(5 * part.thread + 2),
+                                    <Term*>A.room.at(5 * part.thread + 3), 0, 0, 0)
+    cdef floating* spread = <floating*>A.room.at(5 * part.thread + 4)
+    cdef Size i, p, q, place, first = part.start(rows.shape[0]), last = part.stop(rows.shape[0])
     cdef double scaled
-    cdef bint is_narrow
     cdef double* out
-    cdef floating* spread = <floating*>A.room.at(3 * part.thread + 2)
     for i in range(rows.shape[0]):
-        heads = tails = 0
-        for p in range(A.read(rows[i], tail)):
-            q, scaled = tail[p].variable, tail[p].value
+        row.heads, row.tails, row.factor = 0, 0, factors[i]
+        for p in range(A.read(rows[i], row.tail)):
+            q, scaled = row.tail[p].variable, row.tail[p].value
             place = place_of[q]
-            head[heads].variable, head[heads].value = place, scaled
-            tail[tails].variable, tail[tails].value = q, scaled
-            heads, tails = heads + (place >= 0), tails + (place == -1 - part.index)
-        is_narrow = 2 * strip.shape[1] <= heads * lanes(spread)
-        for p in range(0 if is_narrow else tails):
-            for q in range(heads):
-                prefetch(&strip[tail[p].variable, head[q].variable])
-        for p in range(heads if first <= i < last else 0):
-            out, scaled = &blocks[part.index, head[p].variable, 0], factors[i] * head[p].value
-            out[head[p].variable] += scaled * head[p].value / 2
+            row.head[row.heads], row.tail[row.tails] = Term(place, scaled), Term(q, scaled)
+            row.heads, row.tails = row.heads + (place >= 0), row.tails + (place == -1 - part.index)
+        for p in range(row.heads if first <= i < last else 0):
+            out = &blocks[part.index, row.head[p].variable, 0]
+            scaled = row.factor * row.head[p].value
+            out[row.head[p].variable] += scaled * row.head[p].value / 2
             for q in range(p):
-                out[head[q].variable] += scaled * head[q].value
-        if is_narrow:
-            add_whole_lines(strip, tail, tails, head, heads, factors[i], spread)
-        else:
-            add_scattered(strip, tail, tails, head, heads, factors[i])
+                out[row.head[q].variable] += scaled * row.head[q].value
+        if 2 * strip.shape[1] <= row.heads * lanes(spread):
+            add_whole_lines(strip, row, spread)
+            continue
+        add_scattered(strip, before)
+        for p in range(row.tails):
+            for q in range(row.heads):
+                prefetch(&strip[row.tail[p].variable, row.head[q].variable])
+        row, before = before, row
+    add_scattered(strip, before)
 
 
-cdef inline void add_scattered(
-    floating[:, ::1] strip, const Term* tail, Size tails, const Term* head, Size heads,
-    double factor,
-) noexcept nogil:
+cdef inline void add_scattered(floating[:, ::1] strip, SplitRow row) noexcept nogil:
     cdef Size p, q
     cdef floating* line
-    for p in range(tails):
-        line = &strip[tail[p].variable, 0]
-        for q in range(heads):
-            line[head[q].variable] += <floating>(factor * tail[p].value * head[q].value)
+    for p in range(row.tails):
+        line = &strip[row.tail[p].variable, 0]
+        for q in range(row.heads):
+            line[row.head[q].variable] += <floating>(
+                row.factor * row.tail[p].value * row.head[q].value
+            )
 
 
 cdef inline void add_whole_lines(
-    floating[:, ::1] strip, const Term* tail, Size tails, const Term* head, Size heads,
-    double factor, floating* spread,
+    floating[:, ::1] strip, SplitRow row, floating* spread
 ) noexcept nogil:
     """The same by vectors, for a narrow strip."""
     cdef Size p, q = 0, used
     cdef vec[floating] x
     cdef floating* line
     fill(spread, strip.shape[1], 0)
-    for p in range(heads):
-        spread[head[p].variable] = <floating>(factor * head[p].value)
+    for p in range(row.heads):
+        spread[row.head[p].variable] = <floating>(row.factor * row.head[p].value)
     while q < strip.shape[1]:
         used = min(lanes(spread), strip.shape[1] - q)
         x = load_first(spread + q, used)
-        for p in range(tails):
-            line = &strip[tail[p].variable, q]
-            store_first(line, load_first(line, used) + splat(<floating>tail[p].value) * x, used)
+        for p in range(row.tails):
+            line = &strip[row.tail[p].variable, q]
+            store_first(line, load_first(line, used) + splat(<floating>row.tail[p].value) * x, used)
         q += used
 
 

@@ -12,7 +12,8 @@ method", 2012, for a partial Cholesky factor of this kind.
 
 import numpy as np
 
-from fastlin.data.design import Design
+from fastlin._native import loops
+from fastlin.data.design import Centring, Design
 from fastlin.data.matrices import Array
 from fastlin.solvers.linear.hessian.factors import Factors
 
@@ -43,6 +44,7 @@ class StripInverse:
         width = min(width, len(squares))
         self.head = np.sort(np.argpartition(stiffness, -width)[-width:])
         self.tail_inverse = 1 / (self.scales * squares + ridge + 1e-100)
+        is_moderate = 1e-15 < self.tail_inverse.min() <= self.tail_inverse.max() < 1e15
         self.in_head = np.ones((len(totals), width), bool)
         if active is not None:
             self.tail_inverse *= active
@@ -50,20 +52,18 @@ class StripInverse:
         self.tail_inverse[:, self.head] = 0
         kept = self.in_head[:, :, None] & self.in_head[:, None, :]
         single = squares.max() < 1e30
-        block, self.strip = design.gram_strip(rows, factors, self.head, single)
+        block, strip = design.gram_strip(rows, factors, self.head, single)
         self.factors = Factors(lambda _: self.scales[:, None] * block * kept, ridge[self.head])
         if single and self.factors.pivot < SINGLE_STRIP_PIVOT:
-            self.strip = design.gram_strip(rows, factors, self.head, False)[1]
+            strip = design.gram_strip(rows, factors, self.head, False)[1]
+        B = Design(loops.Matrix(strip), Centring.none(width), False, design.threads)
+        self.through_strip = B.fused_pass(len(totals), B.X.single and is_moderate).hessian_times
 
     def __call__(self, lines: Array) -> Array:
-        head = lines[:, self.head]
-        coupling = _product(self.scales * self.factors(head * self.in_head), self.strip.T)
-        solved = self.tail_inverse * (lines - coupling)
-        head = head - self.scales * _product(solved, self.strip)
-        solved[:, self.head] = self.factors(head * self.in_head)
+        size = np.abs(lines).max() or 1.0  # keeps them within float32's range
+        head, solved = lines[:, self.head], np.divide(lines, -size, order="C")
+        first = self.scales / size * self.factors(head * self.in_head)
+        coupling = self.through_strip(-first, self.tail_inverse, None, solved)  # which leaves t
+        solved *= size
+        solved[:, self.head] = self.factors((head - size * self.scales * coupling) * self.in_head)
         return solved
-
-
-def _product(lines: Array, strip: Array) -> Array:
-    size = np.abs(lines).max() or 1.0  # keeps them within float32's range
-    return ((lines / size).astype(strip.dtype) @ strip) * size
