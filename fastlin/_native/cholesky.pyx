@@ -4,16 +4,66 @@ Only upper triangles are used; to LAPACK, which reads by columns, they are the l
 """
 
 from cython cimport floating
-from scipy.linalg.cython_blas cimport dtrsv, strsv
+from scipy.linalg.cython_blas cimport dgemm, dtrsm, dtrsv, sgemm, strsm, strsv
 from scipy.linalg.cython_lapack cimport dpotrf, dpotrs, spotrf, spotrs
 
 import numpy as np
 
 include "parallel.pxi"
 
+cdef enum:
+    PANEL = 96  # columns, where threads share a factor
+
+
+cdef int factor_block(floating* H, int size, int step) noexcept nogil:
+    cdef int failed
+    if floating is float:
+        spotrf("L", &size, H, &step, &failed)
+    else:
+        dpotrf("L", &size, H, &step, &failed)
+    return failed
+
+
+cdef int factor_by_panels(floating* H, int size, int threads) noexcept nogil:
+    """Right-looking: Golub and Van Loan, "Matrix Computations", section 4.2.9."""
+    cdef int left = size, failed = factor_block(H, PANEL, size)
+    while left > PANEL and not failed:
+        left -= PANEL
+        parallel_for(min(threads, 1 + left // PANEL), threads, solve_below[floating], H, left, size)
+        parallel_for((left - 1) // PANEL + 1, threads, update_panel[floating], H, left, size,
+                     &failed)
+        H += <Py_ssize_t>PANEL * (size + 1)
+    return failed
+
+
+cdef void solve_below(floating* H, int left, int step, Part part) noexcept nogil:
+    """For some of the rows that are left below the diagonal block H."""
+    cdef int width = PANEL, rows = part.stop(left) - part.start(left)
+    cdef floating one = 1
+    cdef floating* below = H + PANEL + part.start(left)
+    if floating is float:
+        strsm("R", "L", "T", "N", &rows, &width, &one, H, &step, below, &step)
+    else:
+        dtrsm("R", "L", "T", "N", &rows, &width, &one, H, &step, below, &step)
+
+
+cdef void update_panel(floating* H, int left, int step, int* failed, Part part) noexcept nogil:
+    """Takes the panel at H off a later one. The next then has its diagonal block factored."""
+    cdef Py_ssize_t first = PANEL * (part.index + 1)
+    cdef int depth = PANEL, rows = left + PANEL - first, width = min(depth, rows)
+    cdef floating one = 1, minus = -1
+    cdef floating* L = H + first
+    cdef floating* out = L + first * step
+    if floating is float:
+        sgemm("N", "T", &rows, &width, &depth, &minus, L, &step, L, &step, &one, out, &step)
+    else:
+        dgemm("N", "T", &rows, &width, &depth, &minus, L, &step, L, &step, &one, out, &step)
+    if part.index == 0:
+        failed[0] = factor_block(out, width, step)
+
 
 cdef double factor_one(
-    floating* H, int size, const double* ridge, double damping, double* diagonal
+    floating* H, int size, const double* ridge, double damping, double* diagonal, int threads
 ) noexcept nogil:
     cdef int failed
     cdef Py_ssize_t j, step = size + 1
@@ -22,10 +72,10 @@ cdef double factor_one(
         # A variable that nothing depends on has no gradient either; any pivot will do.
         diagonal[j] = max(H[j * step] + ridge[j], ridge[j] / 2) * (1 + damping) or 1
         H[j * step] = <floating>diagonal[j]
-    if floating is float:
-        spotrf("L", &size, H, &size, &failed)
+    if threads > 1 and size > 3 * PANEL:
+        failed = factor_by_panels(H, size, threads)
     else:
-        dpotrf("L", &size, H, &size, &failed)
+        failed = factor_block(H, size, size)
     for j in range(size):
         pivot = <double>H[j * step] * H[j * step] / diagonal[j]
         if failed or not pivot > 0:
@@ -41,10 +91,11 @@ def factor(floating[:, :, ::1] stack, const double[::1] ridge, double damping, i
     """
     cdef Py_ssize_t g, size = stack.shape[1]
     cdef double[:, ::1] room = np.empty((stack.shape[0], size + 1))
-    threads = threads if stack.shape[0] > 1 and size > 48 else 1
+    cdef int within = threads // max(stack.shape[0], 1)
+    threads = threads if size > 48 else 1
     with nogil:
         parallel_for(stack.shape[0], threads, factor_part[floating], stack, &ridge[0], damping,
-                     room)
+                     room, within)
     cdef double smallest = 1
     for g in range(stack.shape[0]):
         smallest = min(smallest, room[g, size])
@@ -52,10 +103,11 @@ def factor(floating[:, :, ::1] stack, const double[::1] ridge, double damping, i
 
 
 cdef void factor_part(
-    floating[:, :, ::1] stack, const double* ridge, double damping, double[:, ::1] room, Part part
+    floating[:, :, ::1] stack, const double* ridge, double damping, double[:, ::1] room,
+    int threads, Part part,
 ) noexcept nogil:
     cdef Py_ssize_t g = part.index, size = stack.shape[1]
-    room[g, size] = factor_one(&stack[g, 0, 0], size, ridge, damping, &room[g, 0])
+    room[g, size] = factor_one(&stack[g, 0, 0], size, ridge, damping, &room[g, 0], threads)
 
 
 cdef void solve_some(floating* L, int size, floating* x, int count) noexcept nogil:

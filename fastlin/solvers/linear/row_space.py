@@ -87,7 +87,7 @@ class RowSpace:
             if not diagonal.max() < 1e150 and not single:
                 data.check_values()
             if not single or 1e-20 < diagonal.min() <= diagonal.max() < 1e30:
-                factors = Factors.of(products)
+                factors = Factors.of(products, threads=data.threads)
                 if factors.pivot > SINGLE_PIVOT:
                     break
         return factors

@@ -38,8 +38,9 @@ class Factors:
                 raise ValueError("The curvature overflows: rescale X, C or the weights.")
 
     @staticmethod
-    def of(matrix: Array, ridge: Array | float = 0.0) -> "Factors":
-        return Factors(lambda _: matrix[None].copy(), np.zeros(len(matrix)) + ridge)
+    def of(matrix: Array, ridge: Array | float = 0.0, threads: int = 1) -> "Factors":
+        ridges = np.zeros(len(matrix)) + ridge
+        return Factors(lambda _: matrix[None].copy(), ridges, threads=threads)
 
     def lower(self) -> Array:
         """The first factor L, of LLᵀ."""

@@ -32,7 +32,7 @@ class RowSpaceInverse:
         self.head = np.sort(stiff[np.argsort(shares[stiff], kind="stable")[:WIDEST_HEAD]])
         self.tail_inverse[self.head] = 0
         products = design.row_products(self.tail_inverse)
-        self.K = Factors.of(self.roots[:, None] * products * self.roots, 1.0)
+        self.K = Factors.of(self.roots[:, None] * products * self.roots, 1.0, design.threads)
         if len(self.head):
             columns = self.roots * design.columns(self.head)
             self.solved_columns = self.K(columns)

@@ -53,7 +53,9 @@ class StripInverse:
         kept = self.in_head[:, :, None] & self.in_head[:, None, :]
         single = squares.max() < 1e30
         block, strip = design.gram_strip(rows, factors, self.head, single)
-        self.factors = Factors(lambda _: self.scales[:, None] * block * kept, ridge[self.head])
+        self.factors = Factors(
+            lambda _: self.scales[:, None] * block * kept, ridge[self.head], threads=design.threads
+        )
         if single and self.factors.pivot < SINGLE_STRIP_PIVOT:
             strip = design.gram_strip(rows, factors, self.head, False)[1]
         B = Design(loops.Matrix(strip), Centring.none(width), False, design.threads)

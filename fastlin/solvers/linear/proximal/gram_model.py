@@ -112,7 +112,8 @@ class GramModel:
     def invert(self, system: NewtonSystem) -> Inverse:
         assert system.active is not None
         places = np.flatnonzero(system.active)
-        factors = Factors.of(self.hessian[places].take(places, axis=1)) if len(places) else None
+        hessian = self.hessian[places].take(places, axis=1)
+        factors = Factors.of(hessian, threads=system.design.threads) if len(places) else None
 
         def solve(lines: Array) -> Array:
             solved = np.zeros(lines.shape)
