@@ -70,8 +70,8 @@ class DualDescent:
         elif problem.intercept:
             self.rho = self.l2 / problem.penalty.l2[-1]
         # Unscaled columns make rows nearly parallel, and then each step undoes the last.
-        stiffness = self.costs @ (norms + self.rho) / np.count_nonzero(self.costs)
-        self.is_promising = 1e-20 < norms.max() < 1e20 and stiffness < 1e8
+        self.stiffness = self.costs @ (norms + self.rho) / np.count_nonzero(self.costs)
+        self.is_promising = 1e-20 < norms.max() < 1e20 and self.stiffness < 1e8
         self.losses = data.losses(problem.loss.name)
         self.state = loops.DualCoordinates(
             data.X, self.losses, self.costs, norms, self.rho, problem.seed
@@ -108,6 +108,7 @@ class DualDescent:
             return False
         # After a proof that fell short, the goal is lower.
         goal = max(min(tol, self.estimate / 3), tuning.FINEST_DUAL_GAP)
+        self._choose_precision(goal)
         started, gain, sign = self.epochs, 0.0, 0.0
         dual_value = self.value if self.epochs else self.start_value
         self.rows, self.state.slack = self._restless_rows(), np.inf
@@ -128,6 +129,16 @@ class DualDescent:
     def propose(self, allowed_gap: float) -> Proposal:
         return Proposal(self.primal or self._check(), self._duals())
 
+    def _choose_precision(self, goal: float) -> None:
+        """With one output, float32 must repay the proof's pass; and its rounding of the margins,
+        which a hinge magnifies by C, must stay below the goal."""
+        state, n = self.state, self.data.X.columns
+        is_coarse = not self.problem.loss.smooth and goal < 1e-6 * self.stiffness
+        is_tame = self.data.X.sparse and n > tuning.SINGLE_WEIGHTS and not is_coarse
+        if self.data.outputs == 1 and state.weights.itemsize == 4 and not is_tame:
+            moved = np.flatnonzero(state.duals)
+            state.widen(self.design.take(moved).transposed_times(state.duals[moved].T)[0, :n])
+
     def _is_hopeless(self, gain: float, goal: float) -> bool:
         """By the later half of the run. Gaps are noisy, so the gains may show a better pace."""
         then = self.marks[len(self.marks) // 2]
@@ -139,7 +150,7 @@ class DualDescent:
 
     def _duals(self) -> Iterator[DualPoint]:
         """Float32 weights have drifted from their duals, so then the gradient is summed anew."""
-        if self.data.outputs > 1:
+        if self.state.weights.itemsize == 4:
             gradient = self.design.transposed_times(self.slopes)
         else:
             change = self.slopes + self.l2 * self.state.duals.T
@@ -168,22 +179,21 @@ class DualDescent:
     def _epoch(self) -> float:
         """Returns about how much the dual rose."""
         state = self.state
-        state.shuffle(self.rows)
-        state.violation = 0.0
-        gain = self._sweep(self.rows)
+        order, state.violation = state.shuffled(self.rows, tuning.RUN), 0.0
+        gain = self._sweep(order)
         state.slack, self.rows = state.violation, self.rows[state.pressures[self.rows] >= 0]
-        self._revisit_hard_rows()
+        self._revisit_hard_rows(order)
         if self.problem.free_intercept:
             state.bias[:] += self.rho * state.duals.sum(axis=0, dtype=float)
         self.epochs += 0.02
         return gain
 
-    def _revisit_hard_rows(self) -> None:
+    def _revisit_hard_rows(self, order: Array) -> None:
         """At a large C, a few rows that are nearly the same undo each other's steps, and hold most
         of the gap. They get sweeps of their own, in a fixed order and ever more over-relaxed."""
         pressures = self.state.pressures
         least = tuning.HARD_PRESSURE * pressures[self.rows].sum() / max(len(self.rows), 1)
-        hard = self.rows[pressures[self.rows] > least]
+        hard = order[pressures[order] > least]
         if len(hard) > tuning.HARD_SHARE * len(self.rows):
             return
         last_epoch = self.epochs + tuning.HARD_EPOCHS * len(self.rows) / len(pressures)

@@ -1,8 +1,7 @@
 # Dual coordinate descent: one row's dual variables at a time, each solved exactly.
 #
-# The weights are kept as W = Σ dualᵢ xᵢ. For several outputs that is in float32, which halves the
-# memory traffic, and the proof sums them anew. The bias is the weight of a feature whose square
-# is `rho`.
+# The weights are kept as W = Σ dualᵢ xᵢ. That is in float32, which halves the memory traffic,
+# until one output is told to `widen`. The bias is the weight of a feature whose square is `rho`.
 #
 # Uses core/softmax.pxi: LOG_SOFTMAX, normalise_along, SOFTMAX.
 # Uses core/matrix.pxi: address, fetch_row, Matrix, Row, row_add, row_adds, row_dot, row_dots,
@@ -128,21 +127,32 @@ cdef class DualCoordinates:
         self.pressure = self.pressures = np.zeros(X.rows)
         # A feature's weights must not straddle more cache lines than they need.
         self.step = padded(k) if k > 8 else 8 if k > 4 else 4 if k > 2 else k
-        if k == 1:
-            self.w = aligned_zeros(X.columns, np.float64)
-            self.weights = self.w.base[:, None]
-        else:
-            self.W = aligned_zeros(X.columns * self.step, np.float32).reshape(X.columns, self.step)
-            self.weights = self.W.base[:, :k]
+        self.W = aligned_zeros(X.columns * self.step, np.float32).reshape(X.columns, self.step)
+        self.weights = self.W.base[:, :k]
         self.b = self.bias = np.zeros(k)
         self.room = scratch(4, 8 * padded(k))
         memset(self.room.at(0), 0, 4 * self.room.step)
         if self.has_lanes:
             add_scaled(<float*>self.room.at(2), 1.0, rows.boosts.data(), k)
 
-    def shuffle(self, int64_t[::1] order):
-        if order.shape[0]:
-            shuffle(&order[0], order.shape[0], &self.state)
+    def widen(self, const double[::1] weights):
+        """Goes on in float64, from these."""
+        self.w, self.W = aligned_zeros(self.X.columns, np.float64), None
+        self.w[:] = weights
+        self.weights = self.w.base[:, None]
+
+    def shuffled(self, const int64_t[::1] rows, Size run):
+        """In runs of so many neighbours, whose memory is of a piece."""
+        cdef Size i, start, count = 0, m = rows.shape[0]
+        cdef int64_t[::1] starts = np.arange(0, m + 1, run)
+        order = np.empty(m, np.int64)
+        cdef int64_t[::1] out = order
+        shuffle(&starts[0], starts.shape[0], &self.state)
+        for start in starts:
+            for i in range(start, min(start + run, m)):
+                out[count] = rows[i]
+                count += 1
+        return order
 
     def sweep(self, const int64_t[::1] order, double relaxation):
         """Updates these rows in turn. Returns about how much the dual rose.
@@ -167,8 +177,12 @@ cdef class DualCoordinates:
                 self.row_pressure, self.rests = 0, self.rows.loss != SOFTMAX_LOSS
                 if self.rows.loss == SOFTMAX_LOSS:
                     gain += self.update_classes(turn)
+                elif self.has_lanes:
+                    gain += self.update_outputs(turn)
+                elif self.W is None:
+                    gain += update_one(self, turn, &self.w[0])
                 else:
-                    gain += self.update_outputs(turn) if self.has_lanes else self.update_one(turn)
+                    gain += update_one(self, turn, &self.W[0, 0])
                 self.pressure[order[turn]] = -1 if self.rests else self.row_pressure
         return gain
 
@@ -177,22 +191,6 @@ cdef class DualCoordinates:
 
     cdef inline double shift(self, Size c, Size i) noexcept nogil:
         return self.b[c] + (self.rows.offsets[c, i] if self.rows.has_offsets else 0)
-
-    cdef inline double update_one(self, Size turn) noexcept nogil:
-        cdef Size i = self.order[turn]
-        cdef Row row = row_of(self.X, i), later = row_of(self.X, self.upcoming(turn + 2))
-        cdef double change, score = row_dot(row, &self.w[0]) + self.shift(0, i)
-        cdef vec[double] changes = splat(<double>0)
-        cdef vec[double] dual = splat(self.dual[i, 0]), sign = splat(2 * self.rows.targets[i] - 1)
-        cdef double gain = solve_lanes(self, i, splat(score), sign, splat(self.costs[i]), &dual,
-                                       &changes)
-        self.dual[i, 0], change = greatest(dual), greatest(changes)
-        self.b[0] += self.rho * change
-        if self.X.sparse:
-            sparse_add(row, change, &self.w[0], later)
-        elif change:
-            row_add(row, change, &self.w[0])
-        return gain / lanes(&gain)
 
     cdef inline double update_outputs(self, Size turn) noexcept nogil:
         """For a loss that splits, with an output in each lane. Spare lanes have no sign."""
@@ -260,6 +258,23 @@ cdef class DualCoordinates:
         row_adds(row, line, &self.W[0, 0], self.step, self.step,
                  row_of(self.X, self.upcoming(turn + 1)), self.X.columns)
         return (curvature + 2 / cost) * squares / 2
+
+
+cdef inline double update_one(DualCoordinates state, Size turn, floating* w) noexcept nogil:
+    cdef Size i = state.order[turn]
+    cdef Row row = row_of(state.X, i), later = row_of(state.X, state.upcoming(turn + 2))
+    cdef double change, score = row_dot(row, w) + state.shift(0, i)
+    cdef vec[double] changes = splat(<double>0)
+    cdef vec[double] dual = splat(state.dual[i, 0]), sign = splat(2 * state.rows.targets[i] - 1)
+    cdef double gain = solve_lanes(state, i, splat(score), sign, splat(state.costs[i]), &dual,
+                                   &changes)
+    state.dual[i, 0], change = greatest(dual), greatest(changes)
+    state.b[0] += state.rho * change
+    if state.X.sparse:
+        sparse_add(row, change, w, later)
+    elif change:
+        row_add(row, change, w)
+    return gain / lanes(&gain)
 
 
 cdef inline double solve_lanes(
