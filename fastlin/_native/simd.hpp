@@ -77,6 +77,9 @@ template <class T> ALWAYS_INLINE vec<T> larger(vec<T> a, vec<T> b) {
 #if defined(__AVX512F__)
     if constexpr (sizeof(T) == 4) return _mm512_maskz_max_ps(0xffff, a.v, b.v);
     else return _mm512_maskz_max_pd(0xff, a.v, b.v);
+#elif defined(__AVX2__)
+    if constexpr (sizeof(T) == 4) return _mm256_max_ps(a.v, b.v);
+    else return _mm256_max_pd(a.v, b.v);
 #else
     return a.v > b.v ? a.v : b.v;
 #endif
@@ -85,6 +88,9 @@ template <class T> ALWAYS_INLINE vec<T> smaller(vec<T> a, vec<T> b) {
 #if defined(__AVX512F__)
     if constexpr (sizeof(T) == 4) return _mm512_maskz_min_ps(0xffff, a.v, b.v);
     else return _mm512_maskz_min_pd(0xff, a.v, b.v);
+#elif defined(__AVX2__)
+    if constexpr (sizeof(T) == 4) return _mm256_min_ps(a.v, b.v);
+    else return _mm256_min_pd(a.v, b.v);
 #else
     return a.v < b.v ? a.v : b.v;
 #endif
@@ -181,7 +187,11 @@ template <> ALWAYS_INLINE vec<int32_t> add_product(vec<int32_t> sum, vec<int32_t
 #else
     auto products = (Unsigned)(low_shorts(a) * low_shorts(b)) + (Unsigned)((a.v >> 16) * (b.v >> 16));
 #endif
-    return (Types<int32_t>::Real)((Unsigned)sum.v + products);
+    Unsigned total = (Unsigned)sum.v + products;
+#if defined(__AVX2__)
+    asm volatile("" : "+v"(total));  // or GCC keeps several products at once, and spills a sum
+#endif
+    return (Types<int32_t>::Real)total;
 }
 
 ALWAYS_INLINE vec<float> as_floats(vec<int32_t> a) {

@@ -50,6 +50,19 @@ def test_text_with_copies_under_other_labels_at_a_large_C(loss, classes, monkeyp
 
 
 @pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("tol", [1e-4, 1e-8])
+def test_weights_in_float32_reach_the_optimum(loss, tol, adaptive, monkeypatch):
+    """For the finer `tol`, the hinge's must be in float64."""
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((300, 500), density=0.03, rng=rng, format="csr") / 3
+    y = rng.integers(2, size=300)
+    monkeypatch.setattr(choose.tuning, "SINGLE_WEIGHTS", 0)
+    monkeypatch.setattr(choose, "solvers_for", lambda _: [choose.dual_descent])
+    model = estimator(loss, C=10, tol=tol).fit(X, y)
+    assert Linear(X, y, loss, 10).error(model) <= model.gap_ + 1e-9 <= tol + 1e-9
+
+
+@pytest.mark.parametrize("loss", LOSSES)
 def test_separable_rows_of_very_different_sizes(loss):
     X, y = base(600, 120, noise=0)
     X *= 10 ** np.random.default_rng(0).uniform(1, 5, (600, 1))
