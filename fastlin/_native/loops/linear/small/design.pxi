@@ -90,6 +90,38 @@ cdef class SmallDesign:
         dots(gradient, self.variables, slopes, self.step, self.lines, self.step, k, self.length,
              self.variables)
 
+    cdef SmallDesign room_for_some(self):
+        """For `take` to fill with up to half of the rows."""
+        cdef SmallDesign some = SmallDesign.__new__(SmallDesign)
+        some.variables, some.step = self.variables, padded(self.length // 2 + 1) | 8
+        some.room = scratch(1, 8 * (self.variables + 2) * some.step)
+        some.kept, some.weights = <int64_t*>some.room.at(0), <double*>some.room.at(0) + some.step
+        some.lines = some.weights + some.step
+        return some
+
+    cdef bint take(self, SmallDesign whole, const double* factors) noexcept nogil:
+        """Copies the rows that have a factor, with that as their weight; unless they are so many
+        that a Gram matrix would not repay it."""
+        cdef Size i, j, count = 0
+        cdef Size most = whole.rows * self.variables // (self.variables + BYTES)
+        cdef const double* source
+        cdef double* line
+        for i in range(whole.rows):
+            count += factors[i] != 0
+        if count >= min(most, whole.length // 2):
+            return False
+        self.rows, self.length = 0, padded(count + 1)
+        for i in range(whole.rows):
+            self.kept[self.rows], self.weights[self.rows] = i, factors[i]
+            self.rows += factors[i] != 0
+        fill(self.weights + count, self.length - count, 0)
+        for j in range(self.variables):
+            source, line = whole.line(j), self.line(j)
+            for i in range(count):
+                line[i] = source[self.kept[i]]
+            fill(line + count, self.length - count, 0)
+        return True
+
     cdef void gram(
         self, const double* factors, const double* more_factors, double* G, Size step, Part part
     ) noexcept nogil:

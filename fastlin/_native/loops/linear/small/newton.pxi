@@ -10,9 +10,9 @@ cdef class SmallNewton(SmallSolver):
     cdef double patience    # with steps that are cut short
 
     cdef int solve(self, int most_steps, double* values) noexcept nogil:
-        cdef int steps = 0, short_steps = 0
+        cdef int steps = 0
         cdef Size j
-        cdef double decrement, length
+        cdef double decrement, length, short_steps = 0  # each by its cost
         self.A.times(self.theta, self.k, self.scores)
         self.add_offsets(self.scores)
         fill(self.moves, self.cells, 0)
@@ -34,7 +34,7 @@ cdef class SmallNewton(SmallSolver):
             # The last factor is near enough to spare a new one, if the step was a small one.
             if decrement * decrement < 10 * self.tol * value * value and self.is_proved(value):
                 return steps
-            short_steps += length < 0.5
+            short_steps += (length < 0.5) * (0.1 + 0.9 * self.share)
             if short_steps > self.patience:
                 return -1 - steps
 

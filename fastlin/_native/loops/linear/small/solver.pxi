@@ -16,6 +16,8 @@ cdef class SmallSolver:
     a line for each output, laid out as the design's are."""
 
     cdef SmallDesign A
+    cdef SmallDesign curved  # for the squared hinge: the rows in H, if they are few
+    cdef double share        # of the rows, that H was last made from
     cdef Loss loss
     cdef Size k, size, cells  # size is k × variables, and cells is k × the design's step
     cdef bint kinked, weighted, halted
@@ -47,6 +49,7 @@ cdef class SmallSolver:
         cdef Size j
         self.A, self.loss, self.k, self.weighted = A, loss, k, weighted
         self.size, self.cells = k * A.variables, k * A.step
+        self.curved = A.room_for_some() if loss == SQUARED_HINGE else None
         self.memory.reserve(32)
         self.factor = ActiveSet(self.size)
         self.l2, self.theta = self.new(self.size), self.new(self.size)
@@ -112,16 +115,19 @@ cdef class SmallSolver:
 
     cdef void build_hessian(self) noexcept nogil:
         cdef Size j
-        if self.k == 1:
-            parallel_for(self.threads, self.threads, SmallSolver.fill_gram, self)
-        else:
+        self.share = 1
+        if self.k > 1:
             self.couple_classes()
+        elif self.curved is not None and self.curved.take(self.A, self.diagonal):
+            self.share = self.curved.rows / <double>self.A.rows
+            parallel_for(self.threads, self.threads, SmallDesign.gram, self.curved,
+                         self.curved.weights, <double*>NULL, self.H, self.size)
+        else:
+            parallel_for(self.threads, self.threads, SmallDesign.gram, self.A, self.diagonal,
+                         <double*>NULL, self.H, self.size)
         for j in range(self.size):
             self.H[j * (self.size + 1)] *= 1 + 1e-14
             self.H[j * (self.size + 1)] += self.l2[j] + 1e-100
-
-    cdef void fill_gram(self, Part part) noexcept nogil:
-        self.A.gram(self.diagonal, NULL, self.H, self.size, part)
 
     cdef void fill_pair(self, Part part) noexcept nogil:
         """The block of two classes c > d, but for its sign."""
