@@ -34,7 +34,8 @@ class SmallPlan:
         self.suits_float32 = matrix.rounding[True] < rounding and is_bounded
         is_cheap = not matrix.compress and matrix.entry_cost < tuning.LINEAR_CACHED_COST
         goes_through_w = is_linear and is_cheap
-        most = min(tuning.CACHE_RESIDENT, (tuning.BATCH_WORK / matrix.entry_cost) ** 0.5)
+        work = tuning.WIDE_LINEAR_WORK if is_linear and matrix.wide else tuning.BATCH_WORK
+        most = min(tuning.CACHE_RESIDENT, (work / matrix.entry_cost) ** 0.5)
         self.most_rows = int(tuning.LINEAR_BATCH_ROWS if goes_through_w else most)
         self.caches = not (goes_through_w or matrix.kind == loops.KernelKind.PRECOMPUTED)
 

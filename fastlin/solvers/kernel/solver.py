@@ -137,6 +137,8 @@ class DualSolver:
         problem = self.point.problem
         scale = problem.upper.max() * self.matrix.squared_radius
         most = max(tuning.SHORT_TRY_ROWS, tuning.SHORT_TRY_TALLNESS * self.matrix.filled)
+        if self.matrix.wide:
+            most = (tuning.WIDE_LINEAR_WORK / self.matrix.entry_cost) ** 0.5
         return len(problem.rows) <= most and scale < tuning.SHORT_TRY_SCALE
 
     def _try_smo(self, tol: float, monitor: Monitor) -> Outcome | None:

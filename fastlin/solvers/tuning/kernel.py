@@ -106,8 +106,10 @@ LEAST_RAY_SCALE = 1.5
 # of steps grows with that product, while the linear solvers have the higher fixed cost.
 SHORT_TRY = 25
 SHORT_TRY_ROWS = 1000
-SHORT_TRY_TALLNESS = 5  # or up to so many rows for each entry of one, as factors are then dear
+SHORT_TRY_TALLNESS = 16  # or up to so many rows for each entry of one, as factors are then dear
 SHORT_TRY_SCALE = 1e4
+# On wide sparse rows, dual descent is quicker than a kernel matrix of more cycles than this.
+WIDE_LINEAR_WORK = 5e6
 # The other models' interior point method factors a matrix of the lesser of the rows and columns at
 # each step. Above the first size that costs more than a short try; above the second, too much.
 SHORT_TRY_RANK = 300
@@ -141,9 +143,9 @@ LINEAR_FLOAT32_ROUNDING = 1e-2
 LINEAR_CACHED_COST = 30
 LINEAR_BATCH_ROWS = 5000
 # With the linear kernel or a hard margin, plain SMO gets this many cycles, and the time of this
-# many kernel values a row: about what the method that follows it would take.
-LEAST_TRIAL = 1e7
-TRIAL_ROW_COST = 3000
+# many kernel values a row: about half of what the method that follows it would take.
+LEAST_TRIAL = 4e6
+TRIAL_ROW_COST = 1000
 
 # Other pairs of classes
 
