@@ -226,6 +226,7 @@ template <int D = 1, class T> ALWAYS_INLINE vec<T> fold_from(vec<T> a) {
     else return fold_from<2 * D>(fold<D>(a, a));
 }
 
+template <class T> ALWAYS_INLINE T first_lane(vec<T> a) { return a.v[0]; }
 template <class T> ALWAYS_INLINE T lane_sum(vec<T> a) { return fold_from(a).v[0]; }
 
 template <class T, int D = 1> ALWAYS_INLINE T greatest(vec<T> a) {

@@ -41,6 +41,7 @@ cdef extern from "simd.hpp" namespace "simd" nogil:
     vec[float] high_halves(vec[int32_t] pairs) noexcept
 
     void transpose_square[T](vec[T]* lines) noexcept
+    T first_lane[T](vec[T] a) noexcept
     T lane_sum[T](vec[T] a) noexcept
     T greatest[T](vec[T] a) noexcept
     void add_lane_sums[T](T* p, vec[T] a, vec[T] b, vec[T] c, vec[T] d) noexcept

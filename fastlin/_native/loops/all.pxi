@@ -12,9 +12,9 @@ from libcpp.vector cimport vector
 
 from fastlin._native.simd cimport (
     BYTES, MULTIPLIES_PAIRS, REGISTERS, add_lane_sums, add_product, as_floats, count_from,
-    exp2_in_range, first_lanes, greatest, high_halves, lane_sum, lanes_below, larger, load,
-    load_first, log_in_range, low_halves, lowest_bit, magnitude, mask, pair_up, prefetch, root,
-    select, smaller, splat, store, store_first, transpose_square, vec, vexp, vlog,
+    exp2_in_range, first_lane, first_lanes, greatest, high_halves, lane_sum, lanes_below, larger,
+    load, load_first, log_in_range, low_halves, lowest_bit, magnitude, mask, pair_up, prefetch,
+    root, select, smaller, splat, store, store_first, transpose_square, vec, vexp, vlog,
 )
 
 cimport cython

@@ -67,11 +67,9 @@ def solvers_for(problem: Problem) -> list[MakeSolver]:
         return _with_direct(problem, [*solvers, QuasiNewton])
     if problem.loss.smooth:
         solvers.append(partial(QuasiNewton, patience=tuning.SQUARED_HINGE_PATIENCE))
-    alone: list[MakeSolver] = [Lagrangian] if problem.data.outputs == 1 else []
-    is_tall = problem.data.shape.rows > tuning.TALL * problem.data.shape.columns
-    if costs.lagrangian_cost(problem) < _direct(problem)[0] or (is_tall and not solvers):
-        return _with_direct(problem, solvers + alone) if alone else solvers
-    return _with_direct(problem, solvers, alone)
+    if problem.data.outputs == 1:
+        return _with_direct(problem, [*solvers, Lagrangian])
+    return _with_direct(problem, solvers) if row_space_cost(problem) < np.inf else solvers
 
 
 def driver_for(problem: Problem, start: Array | None, monitor: Monitor) -> Driver:
@@ -92,20 +90,18 @@ def _direct(problem: Problem) -> tuple[float, MakeSolver]:
     return by_rows, partial(RowSpace, drivers_for=_drivers_for)
 
 
-def _with_direct(
-    problem: Problem, adaptive: list[MakeSolver], afterwards: list[MakeSolver] | None = None
-) -> list[MakeSolver]:
+def _with_direct(problem: Problem, adaptive: list[MakeSolver]) -> list[MakeSolver]:
     """The adaptive solvers may spend a share of what a direct method would, and then it takes
-    over. If it fails too, the last of them goes on, unless others are to come `afterwards`."""
+    over. If it fails too, the last of them goes on."""
     cost, direct = _direct(problem)
     if cost == np.inf:
-        return adaptive + (afterwards or [])
+        return adaptive
     passes = tuning.RATION * cost / costs.pass_cost(problem.data.shape, problem.data.outputs)
     ration = max(passes, tuning.LEAST_RATION)
     first: list[MakeSolver] = [Rationed(solver, ration) for solver in adaptive]
     if passes < tuning.LEAST_RATION and direct is not exact_solver:
         first = []
-    return [*first, direct, *(adaptive[-1:] if afterwards is None else afterwards)]
+    return [*first, direct, *adaptive[-1:]]
 
 
 def _drivers_for(problem: Problem[Examples], monitor: Monitor) -> list[Driver]:

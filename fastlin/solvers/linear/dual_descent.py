@@ -65,7 +65,9 @@ class DualDescent:
         # moves by the method of multipliers.
         self.rho = 0.0
         if problem.free_intercept:
-            least = tuning.INTERCEPT_STIFFNESS * self.l2 * data.outputs / objective.null_value
+            least = (
+                tuning.INTERCEPT_STIFFNESS * self.l2 * (data.outputs / objective.null_value) ** 0.5
+            )
             self.rho = max(0.05 * norms.mean(), least)
         elif problem.intercept:
             self.rho = self.l2 / problem.penalty.l2[-1]
@@ -86,7 +88,8 @@ class DualDescent:
         self.epoch_passes = costs.epoch_cost(*sizes) / costs.pass_cost(*sizes)
         self.patience: float = tuning.DUAL_PATIENCE[problem.loss.name]
         if problem.loss.smooth:
-            self.patience *= min(costs.primal_epochs(*sizes) / tuning.PATIENT_EPOCHS, 1)
+            share = min(costs.primal_epochs(*sizes) / tuning.PATIENT_EPOCHS, 1)
+            self.patience = max(self.patience * share**2, tuning.LEAST_PATIENCE)
         self.primal: PrimalPoint | None = None
 
     def start_near(self, theta: Array) -> None:
@@ -113,7 +116,7 @@ class DualDescent:
         dual_value = self.value if self.epochs else self.start_value
         self.rows, self.state.slack = self._restless_rows(), np.inf
         # Checks cost a pass, so wait until an epoch's gain suggests that one will succeed.
-        while self.epochs - started < tuning.EPOCHS_PER_ITERATION:
+        while self.epochs - started < min(tuning.EPOCHS_PER_ITERATION, self.patience / 4):
             gain = self._epoch()
             dual_value += gain
             # The hinge's gap is linear in the rows' violations, whose squares make up the gain.

@@ -89,6 +89,7 @@ L1_LOOSENESS = 30  # a proof needs the final support, so it pays to try it late
 OVERRELAXATION = 0.7  # hastens the slow zigzags among collinear columns
 ACTIVE_SET_WORK = 1e8  # on changes of the active set, between sweeps that can drop many at once
 ACTIVE_SET_FACTORS = 3.0  # float32 factors of the support, that a step's changes cost in all
+SPARSE_FACTORS = 10  # that count against a working set's Gram matrix, as sparse sweeps need none
 ACTIVE_SET_RUNS = 5  # for one step
 SHORT_STEPS = 12  # cut to under a half, after which following the path is the quicker way
 PATH_RATIO = 4.0  # between one penalty and the next, while stages take several steps
@@ -97,7 +98,6 @@ STAGE_GAP = 1e-5
 # Dual coordinate descent.
 
 SWEEP_WORK = 2e7  # entries × outputs in one compiled call, between checks for Ctrl-C
-TALL = 10  # rows to a column, from which the Lagrangian's steps are few
 FEWEST_LANES = 6  # outputs; fewer do better apart, each dropping the rows that it is done with
 LABELS_AT_ONCE = 32  # the bits of a target; the waits for a row are then spread over two vectors
 LANE_STIFFNESS = 30.0  # C‖x‖², up to which a few epochs do for the hinges, whatever the shape
@@ -108,14 +108,17 @@ EPOCH_ROW_COST = 600.0  # of two threads' time, to fetch a row out of order and 
 STEP_VARIABLE_COST = 150.0  # in a quasi-Newton step: its strip, its secants and their copies
 PRIMAL_STEPS = 40  # that a usual fit costs, with its strips and its proof
 USUAL_EPOCHS = 7  # on an easy problem
-PATIENT_EPOCHS = 50  # where a usual primal fit costs fewer, the patience shrinks in proportion
+PATIENT_EPOCHS = 50  # where a usual primal fit costs fewer, the patience shrinks with the square
+LEAST_PATIENCE = 16
 RETURNING_SLACK = 3.0  # times the largest violation: a dropped row with less may yet matter
 HARD_PRESSURE = 0.3  # times the mean: a row with more of the gap is visited again
 HARD_SHARE = 0.2  # of the rows; if more are hard, a whole epoch does as well
 HARD_EPOCHS = 1.0  # that those visits may cost, after each epoch
 HARD_SWEEPS = 200
 RAMP = 4
-INTERCEPT_STIFFNESS = 300.0  # ρ C × the null loss, at least, or at a small C a free one creeps
+INTERCEPT_STIFFNESS = (
+    2.0  # ρ C √(the null loss): with less a free one creeps, with more the rows do
+)
 BALANCING_ROWS = 200  # share what a free intercept demands of the slopes' sum
 FINEST_DUAL_GAP = 1e-9  # what float32 weights can reach
 # Epochs that the solver taking over would match, roughly.

@@ -252,7 +252,7 @@ cdef class DualCoordinates:
             self.b[c] += self.rho * change
             line[c] = <float>change
             squares += change * change
-        self.row_pressure = greatest(entropy_gap(
+        self.row_pressure = first_lane(entropy_gap(
             splat(squares), splat((self.dual[i, label] + old) / 2), splat(cost), splat(curvature)
         ))
         row_adds(row, line, &self.W[0, 0], self.step, self.step,
@@ -268,13 +268,18 @@ cdef inline double update_one(DualCoordinates state, Size turn, floating* w) noe
     cdef vec[double] dual = splat(state.dual[i, 0]), sign = splat(2 * state.rows.targets[i] - 1)
     cdef double gain = solve_lanes(state, i, splat(score), sign, splat(state.costs[i]), &dual,
                                    &changes)
-    state.dual[i, 0], change = greatest(dual), greatest(changes)
+    state.dual[i, 0], change = first_lane(dual), first_lane(changes)
     state.b[0] += state.rho * change
     if state.X.sparse:
         sparse_add(row, change, w, later)
     elif change:
         row_add(row, change, w)
-    return gain / lanes(&gain)
+    return gain
+
+
+cdef inline double over_outputs(vec[floating] x) noexcept nogil:
+    """The sum. In float64 there is one output, which stands in every lane."""
+    return first_lane(x) if floating is double else lane_sum(x)
 
 
 cdef inline double solve_lanes(
@@ -289,7 +294,7 @@ cdef inline double solve_lanes(
     if state.rows.loss == LOGISTIC:
         new = sign * sign * cost * logistic_duals(margin - norm * old, norm * cost, -margin)
         squares, curvature = (new - old) * (new - old), norm + splat(<floating>4) / cost
-        state.row_pressure += lane_sum(entropy_gap(squares, half * (new + old), cost, norm))
+        state.row_pressure += over_outputs(entropy_gap(squares, half * (new + old), cost, norm))
         state.rests = False
     else:
         shortfall, curvature = sign * sign - margin, larger(norm, splat(<floating>1e-30))
@@ -298,10 +303,11 @@ cdef inline double solve_lanes(
             cost = splat(<floating>INFINITY)
         new = smaller(larger(old + shortfall / curvature, zero), cost)
         squares = (new - old) * (new - old)
-        state.row_pressure += lane_sum(curvature * curvature * squares)
-        state.violation = max(state.violation,
-                              <double>greatest(select(new == old, zero, magnitude(shortfall))))
+        state.row_pressure += over_outputs(curvature * curvature * squares)
+        slack = select(new == old, zero, magnitude(shortfall))
+        if lanes_below(splat(<floating>state.violation), slack):
+            state.violation = greatest(slack)
         slack = select(old == zero, -shortfall, select(old == cost, shortfall, zero))
         state.rests &= not lanes_below(slack, magnitude(sign) * splat(<floating>state.least_slack))
     dual[0], change[0] = sign * new, sign * (new - old)
-    return lane_sum(curvature * squares) / 2
+    return over_outputs(curvature * squares) / 2

@@ -86,18 +86,13 @@ def exact_steps(problem: Problem) -> float:
     return tuning.NEWTON_STEPS + 1.2 * (problem.data.shape.rows / problem.theta_shape[1]) ** 0.5
 
 
-def lagrangian_step_passes(problem: Problem) -> float:
-    """For one output, with somewhat more rows in the Hessian than there are variables."""
-    shape, size = problem.data.shape, problem.theta_shape[1]
-    gram = min(1.5 * size, shape.rows) * loops.gram_cost(shape.filled, shape.columns, shape.sparse)
-    return 1 + (gram + cholesky_cost(size) + 20 * shape.rows) / pass_cost(shape, 1)
-
-
 def lagrangian_cost(problem: Problem) -> float:
-    """Of a whole fit. Rows enter the margin a few at a time, so steps grow with the variables."""
-    (k, size), one_pass = problem.theta_shape, pass_cost(problem.data.shape, 1)
-    steps = tuning.LAGRANGIAN_STEPS + size / (30 if problem.loss.smooth else 5)
-    return k * steps * lagrangian_step_passes(problem) * one_pass
+    """Of a whole fit. Rows enter the margin a few at a time, so steps grow with the variables.
+    Each has somewhat more rows in its Hessian than there are variables."""
+    shape, (k, size) = problem.data.shape, problem.theta_shape
+    gram = min(1.5 * size, shape.rows) * loops.gram_cost(shape.filled, shape.columns, shape.sparse)
+    steps = tuning.LAGRANGIAN_STEPS + size / 5
+    return k * steps * (pass_cost(shape, 1) + gram + cholesky_cost(size) + 20 * shape.rows)
 
 
 def memory_allowance(problem: Problem) -> float:

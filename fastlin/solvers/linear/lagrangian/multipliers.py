@@ -101,7 +101,7 @@ class Lagrangian:
     def _minimise(self, tol: float) -> None:
         """Newton steps until the smoothing is what limits the gap."""
         whole, self.steps, self.progress = self.inner, 0, self._progress()
-        step_passes, narrowing = costs.lagrangian_step_passes(self.problem), None
+        one_pass, narrowing = costs.pass_cost(self.problem.data.shape, 1), None
         while self.steps < tuning.INNER_STEPS and self.progress.gap > tol:
             if self.monitor.out_of_time():
                 break
@@ -109,7 +109,7 @@ class Lagrangian:
                 self.inner = narrowing.part
             self.inner.newton_step(self.monitor)
             self.steps, self.progress = self.steps + 1, self._progress()
-            self.objective.spent += step_passes - bool(narrowing)
+            self.objective.spent += self.inner.cost / one_pass + (not narrowing)
             if narrowing and (self._is_minimal(tol) or narrowing.has_strayed):
                 narrowing = None
                 self._widen(whole)

@@ -36,6 +36,7 @@ class SmoothedHinge:
         self.problem, self.design, self.l2 = problem, problem.design(data), problem.penalty.l2
         self.theta = np.zeros(len(self.l2)) if start is None else start[0].copy()
         self.decrement = np.inf  # of the last Newton step on this inner problem
+        self.cost = 0.0  # of its direction
         self.single = X.columns > 40
         self.squares = survey.variance + survey.mean**2 * (not problem.free_intercept)
         self.hard = problem.loss.name == "hard_margin"
@@ -122,6 +123,7 @@ class SmoothedHinge:
             direct = np.inf
         iterative = 200 * (2 * len(free) * shape.filled + 10 * size + tuning.CALL_COST / 4)
         by_rows = costs.row_space_cost(shape, len(free)) if len(free) < size else np.inf
+        self.cost = min(direct, by_rows, 5 * iterative)
         if by_rows < min(direct, 20 * iterative):
             return RowSpaceInverse(design.take(free), weights, ridge), False
         if direct > 5 * iterative:
