@@ -33,7 +33,8 @@ def fit_and_check(fit, problem, tol):
 
 # In 3605, rounded scores matter: a hinge's loss is tiny there beside its slopes.
 # In 3937, a step must end within 1e-7 of where a sentinel meets the margin.
-@pytest.mark.parametrize("seed", sorted({*SEEDS, 3605, 3937}))
+# In 5275, only rows of no weight are near the margin.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 3605, 3937, 5275}))
 def test_random_raw_tables(seed, request):
     if seed % 2:
         request.getfixturevalue("adaptive")

@@ -66,7 +66,8 @@ class SmoothedHinge:
     def distances(self, step: int = 1) -> Array:
         """How far every so many rows' margins must move to free them; negative if they are free."""
         pull = self.multipliers[::step] / self.rows.sigma + 1 - self.rows.margins[::step]
-        return np.maximum(-pull, pull - self.problem.loss.steepest / self.rows.sigma)
+        beyond = np.maximum(-pull, pull - self.problem.loss.steepest / self.rows.sigma)
+        return np.where(self.weights[::step] > 0, beyond, np.inf)
 
     def narrowed(self, rows: Array) -> "SmoothedHinge":
         """On some of the rows, which include the free ones, while the others rest."""
