@@ -1,7 +1,7 @@
 """A linear problem: rows, a loss and a penalty."""
 
-from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -67,6 +67,14 @@ class Problem(Generic[Data]):
     @cached_property
     def centring(self) -> Centring:
         return Centring.of(self.survey.mean, self.variances, self.free_intercept)
+
+    def variant(self, penalty: Penalty, data: Any = None) -> "Problem":
+        """Under another penalty, on the same rows or on some like them."""
+        return replace(self, data=data or self.data, penalty=penalty, known_survey=self.survey)
+
+    def adopted(self, theta: Array, variant: "Problem") -> Array:
+        """A θ for the variant's centred columns, as one for these."""
+        return self.centring.centred(variant.centring.raw(theta))
 
     def design(self, rows: Examples) -> Design:
         """The matrix that takes centred θ to the scores of these rows."""

@@ -26,17 +26,28 @@ VANISHING_RIDGE = 1e-3  # times a column's variance and the weight of one row
 
 
 def solve(
-    problem: Problem, start: Array | None, tol: float, monitor: Monitor, begun: Driver | None = None
+    problem: Problem, start: Array | None, tol: float, monitor: Monitor
 ) -> tuple[Array, Outcome]:
-    """θ within `tol` of the optimum, or as near as the monitor's budget allows.
+    """θ within `tol` of the optimum, or as near as the monitor's budget allows."""
+    if is_small(problem):
+        return finish(small_driver(problem, start, monitor), tol)
+    return _solve_adaptively(problem, start, tol, monitor)
 
-    `begun` is its `small_driver`, if the caller has made that already.
-    """
-    if driver := begun or small_driver(problem, start, monitor):
-        outcome = driver.run(tol)
-        if not driver.exhausted:
-            return driver.theta, outcome
-        start = driver.theta
+
+def small_driver(problem: Problem, start: Array | None, monitor: Monitor) -> Driver:
+    return Driver(Objective(problem), [exact_solver], start, monitor)
+
+
+def finish(small: Driver, tol: float) -> tuple[Array, Outcome]:
+    outcome = small.run(tol)
+    if small.exhausted:
+        return _solve_adaptively(small.problem, small.theta, tol, small.monitor)
+    return small.theta, outcome
+
+
+def _solve_adaptively(
+    problem: Problem, start: Array | None, tol: float, monitor: Monitor
+) -> tuple[Array, Outcome]:
     separable = problem.loss.splits and problem.data.outputs > 1
     if separable and isinstance(problem.data, Examples) and not shares_work(problem):
         return _solve_each_output(problem, solvers_for, start, tol, monitor)
@@ -47,10 +58,6 @@ def solve(
     if outcome.separating is not None and not driver.all_separated:
         return _moderate(problem, driver.theta, outcome, tol, monitor)
     return driver.theta, outcome
-
-
-def small_driver(problem: Problem, start: Array | None, monitor: Monitor) -> Driver | None:
-    return Driver(Objective(problem), [exact_solver], start, monitor) if is_small(problem) else None
 
 
 def solvers_for(problem: Problem) -> list[MakeSolver]:
@@ -137,8 +144,7 @@ def _moderate(
     if (l2 == problem.penalty.l2).all():
         return theta, separated
     penalty = replace(problem.penalty, l2=l2)
-    held = replace(problem, penalty=penalty, known_survey=problem.survey)
-    moderate, outcome = solve(held, None, min(tol, 1e-6), monitor.branch())
+    moderate, outcome = solve(problem.variant(penalty), None, min(tol, 1e-6), monitor.branch())
     if outcome.stop not in (None, Stop.SEPARATION):
         return theta, separated
     if outcome.separating is not None:

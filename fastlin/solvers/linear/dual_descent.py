@@ -89,7 +89,8 @@ class DualDescent:
         self.patience: float = tuning.DUAL_PATIENCE[problem.loss.name]
         if problem.loss.smooth:
             share = min(costs.primal_epochs(*sizes) / tuning.PATIENT_EPOCHS, 1)
-            self.patience = max(self.patience * share**2, tuning.LEAST_PATIENCE)
+            self.patience *= share if data.outputs > 1 else share**2
+            self.patience = max(self.patience, tuning.LEAST_PATIENCE)
         self.primal: PrimalPoint | None = None
 
     def start_near(self, theta: Array) -> None:

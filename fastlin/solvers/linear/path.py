@@ -30,33 +30,44 @@ class PathSolver:
         self.tol = tol
         self._solutions: dict[int, Array] = {}
         self._surveys: dict[int, Survey] = {}
-        self._advance: Array | float = 0.0  # how fold 0 moved from the last C to this one
         self._last: QuasiNewton | None = None
 
     def solve(
         self, folds: Sequence[Problem[Examples]], new_monitor: Callable[[], Monitor]
     ) -> Iterator[tuple[Array, Outcome, Monitor]]:
-        """For each fold in turn. Those that are small are all solved in one compiled call."""
-        begun: list[Driver | None] = [None] * len(folds)
-        if len(folds) > 1 and is_small(folds[0]):
-            begun = [
-                choose.small_driver(*self._posed(fold, problem), new_monitor())
-                for fold, problem in enumerate(folds)
-            ]
-            solvers = [driver.solver for driver in begun if driver]
-            solve_ahead(solvers, self.tol, folds[0].data.threads)
-        for fold, driver in enumerate(begun):
-            problem, start = self._posed(fold, folds[fold])
-            monitor = driver.monitor if driver else new_monitor()
-            if not driver and shares_curvature(problem):
-                if fold and start is not None and np.shape(self._advance) == start.shape:
-                    start = start + self._advance
-                theta, outcome = self._with_shared_curvature(fold, problem, start, monitor)
-            else:
-                theta, outcome = choose.solve(problem, start, self.tol, monitor, driver)
-            if fold == 0 and start is not None:
-                self._advance = theta - start
+        """For each fold in turn."""
+        is_batch = len(folds) > 1 and all(map(is_small, folds))
+        solved = (self._together if is_batch else self._in_turn)(folds, new_monitor)
+        for fold, (theta, outcome, monitor) in enumerate(solved):
             self._solutions[fold] = theta
+            yield theta, outcome, monitor
+
+    def _together(
+        self, folds: Sequence[Problem[Examples]], new_monitor: Callable[[], Monitor]
+    ) -> list[tuple[Array, Outcome, Monitor]]:
+        """In one compiled call."""
+        drivers = [
+            choose.small_driver(*self._posed(fold, problem), new_monitor())
+            for fold, problem in enumerate(folds)
+        ]
+        solve_ahead([driver.solver for driver in drivers], self.tol, folds[0].data.threads)
+        return [(*choose.finish(driver, self.tol), driver.monitor) for driver in drivers]
+
+    def _in_turn(
+        self, folds: Sequence[Problem[Examples]], new_monitor: Callable[[], Monitor]
+    ) -> Iterator[tuple[Array, Outcome, Monitor]]:
+        """Each starts with the move that the first has made from the last C."""
+        advance: Array | float = 0.0
+        for fold, unposed in enumerate(folds):
+            (problem, start), monitor = self._posed(fold, unposed), new_monitor()
+            if not shares_curvature(problem):
+                yield *choose.solve(problem, start, self.tol, monitor), monitor
+                continue
+            if start is not None and np.shape(advance) == start.shape:
+                start = start + advance
+            theta, outcome = self._with_shared_curvature(fold, problem, start, monitor)
+            if fold == 0 and start is not None:
+                advance = theta - start
             yield theta, outcome, monitor
 
     def _posed(self, fold: int, problem: Problem[Examples]) -> tuple[Problem, Array | None]:

@@ -7,7 +7,6 @@ methods for machine learning", 2011.
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
@@ -57,7 +56,6 @@ class QuasiNewton:
             self.secants, self.hessian = like.secants, like.hessian
             self.age, self.scale, self.secant_scalings = like.age, like.scale, 1
         self.steps = self.failures = self.proofs = 0
-        self.doubted = False  # whether a proof has fallen short since the last step
         self.newton_step: Array | None = None  # that the proof has found
         self.last_estimate = np.inf
         self._aim()
@@ -80,12 +78,9 @@ class QuasiNewton:
     def advance(self, tol: float) -> bool:
         if self.steps >= self.patience * (1 if self.estimate > 100 * tol else 2):
             return False
-        if self.doubted and self.hessian.sampling.damped:
-            self._refresh()
-            self._aim()
         if self.newton_step is not None and not self.hessian.is_true:
             self._head(self.newton_step)
-        self.doubted, self.newton_step = False, None
+        self.newton_step = None
         prepare_for_proof(self.objective, self.estimate, self.last_estimate, tol)
         while not (step := self._step()):
             self.failures += 1
@@ -107,7 +102,6 @@ class QuasiNewton:
         return True
 
     def propose(self, allowed_gap: float) -> Proposal:
-        self.doubted = True
         self.proofs += 1
         if self.point.single:
             self.point = self.objective.exact(self.point)
@@ -118,20 +112,15 @@ class QuasiNewton:
 
     def _duals(self, allowed_gap: float) -> Iterator[DualPoint]:
         objective, hessian, point = self.objective, self.hessian, self.point
-        sizes = [hessian.sampling.proof_rows(objective.problem)]
-        needed = 10 * sizes[0] * self.estimate * self.value / max(allowed_gap, 1e-300)
-        needed = max(needed, tuning.PROOF_ROWS_PER_VARIABLE * point.theta.shape[1], 1000)
-        if needed < sizes[0] / 2 and self.proofs == 1:  # far within the goal, fewer rows may do
-            sizes.insert(0, needed)
-        for size in sizes:
-            # With the Hessian's own seed, much the same rows are drawn, which its factor then fits.
-            rows = sample_rows(objective.problem, point, size, hessian.sampling.seed)
-            for dual in correct_sample(
-                objective, point, rows, hessian.invert, allowed_gap, self.monitor
-            ):
-                if rows.examples is objective.problem.data:  # then its step is Newton's own
-                    self.newton_step = dual.step
-                yield dual
+        problem, sampling = objective.problem, hessian.sampling
+        # With the Hessian's own seed, much the same rows are drawn, which its factor then fits.
+        rows = sample_rows(problem, point, sampling.proof_rows(problem), sampling.seed)
+        for dual in correct_sample(
+            objective, point, rows, lambda _: hessian.solve, allowed_gap, self.monitor
+        ):
+            if rows.examples is problem.data:  # then its step is Newton's own
+                self.newton_step = dual.step
+            yield dual
 
     def _aim(self) -> None:
         direction = -self.point.gradient
@@ -208,11 +197,9 @@ def _rough_solution(objective: Objective, monitor: Monitor) -> Array | None:
     # A start that overfits is worse than none, so few rows get more than their share of the ridge.
     l2, n = problem.penalty.l2.copy(), problem.data.shape.columns
     l2[:n] = np.maximum(l2[:n], 1e-3) / min(tuning.THINNING, rows_per_variable / 40)
-    smaller = replace(
-        problem, data=thinned, penalty=Penalty(l2, np.zeros(size)), known_survey=problem.survey
-    )
+    smaller = problem.variant(Penalty(l2, np.zeros(size)), thinned)
     solver = QuasiNewton(Objective(smaller), None, monitor, patience=15)
     goal = min(tuning.ROUGH_GAP, size * k / thinned.shape.rows)  # their optimum is about so far off
     while not monitor.out_of_time() and solver.advance(0.0) and solver.error > goal:
         pass
-    return problem.centring.centred(smaller.centring.raw(solver.point.theta))
+    return problem.adopted(solver.point.theta, smaller)

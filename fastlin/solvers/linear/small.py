@@ -86,10 +86,8 @@ class ExactSolver:
             if penalty.bounds is not None:
                 theta = self.centring.centred(theta)
         else:
-            theta, self.value = (
-                self.centring.centred(problem.centring.raw(start.theta)),
-                start.value,
-            )
+            theta = self.centring.centred(problem.centring.raw(start.theta))
+            self.value = start.value
         # Where a solver has crawled before, so would Newton's method.
         patience = costs.exact_steps(problem) / 4 if objective.spent < tuning.LEAST_RATION else 0
         self.batch = loops.SmallBatch(

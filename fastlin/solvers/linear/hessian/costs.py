@@ -145,9 +145,11 @@ def gram_option(problem: Problem, shape: Shape, structure: Structure) -> Option 
     if structure is Structure.COUPLED:
         most = tuning.COUPLED_ROWS_PER_VARIABLE
     rows = min(max(fewest * size, 4 * rows_per_pass), most * size)
-    rows = min(max(rows, 200, min(tuning.SAMPLE_SHARE * rows_per_pass, 20_000)), shape.rows)
     fixed = factors * cholesky_cost(order) + shape.rows * k + tuning.CALL_COST
-    return Option(structure, rows, 1 / rows_per_pass, fixed / one_pass)
+    rows = max(rows, 200, min(tuning.SAMPLE_SHARE * rows_per_pass, 20_000))
+    if shape.sparse:
+        rows = max(rows, tuning.FACTOR_SHARE * fixed / (sampled * row_cost))
+    return Option(structure, min(rows, shape.rows), 1 / rows_per_pass, fixed / one_pass)
 
 
 def strip_option(problem: Problem, shape: Shape, share: float) -> Option:

@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from fastlin._native import cholesky, loops
+from fastlin._native import cholesky
 from fastlin.data.design import Design
 from fastlin.data.matrices import Array
-from fastlin.data.rows import Sample, Shape
+from fastlin.data.rows import Sample
 from fastlin.objectives.objective import Objective, Point
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear.hessian import costs
 from fastlin.solvers.linear.hessian.costs import Option, Structure
 from fastlin.solvers.linear.hessian.factors import Factors, Inverse
 from fastlin.solvers.linear.hessian.strip import StripInverse
-from fastlin.solvers.linear.newton_system import NewtonSystem
 from fastlin.solvers.tuning import linear as tuning
 
 
@@ -122,20 +121,6 @@ class Hessian:
         assert self.inverse is not None
         # A shift common to the softmax's classes only adds penalty.
         return self.problem.loss.without_shift(self.inverse(lines))
-
-    def invert(self, system: NewtonSystem) -> Inverse:
-        """For another sample of the rows: its own factor if that costs no more than the steps of
-        conjugate gradients that it saves, and else the present estimate."""
-        design, shape = system.design, Shape.of(system.design.X)
-        cost = shape.rows * loops.gram_cost(shape.filled, shape.columns, shape.sparse)
-        cost += costs.cholesky_cost(design.variables)
-        if system.hessians.mixing is not None or cost > 2 * costs.pass_cost(shape, 1):
-            return self.solve
-        factors = system.hessians.diagonal
-        rows, starts = np.tile(np.arange(shape.rows), len(factors)), np.arange(len(factors) + 1)
-        return Factors(
-            lambda _: design.grams(rows, factors.ravel(), starts * shape.rows, False), system.ridge
-        )
 
     def _invert(self, design: Design, sample: Sample, l2: Array, damping: Array) -> Inverse:
         structure, k, diagonal = self.option.structure, self.problem.data.outputs, l2 + damping

@@ -7,9 +7,8 @@ import numpy as np
 from fastlin._native import cholesky
 from fastlin.data.matrices import Array
 
-Inverse = Callable[
-    [Array], Array
-]  # applies about H⁻¹ to k × variables, and leaves them as they are
+# Applies about H⁻¹ to k × variables, and leaves them as they are.
+Inverse = Callable[[Array], Array]
 
 SINGLE_DAMPING, DOUBLE_DAMPING = 2e-7, 1e-15  # about the rounding error of a Gram matrix
 SINGLE_PIVOT = 2e-5  # a smaller pivot is mostly rounding error in float32

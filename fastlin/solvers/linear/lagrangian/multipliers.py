@@ -5,7 +5,6 @@ clip(αᵢ + σ(1 − marginᵢ)). Those become the new α, and σ grows. See Ya
 augmented Lagrangian method for support vector machine", 2020.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
 from fastlin.objectives.certificate import PrimalPoint
 from fastlin.objectives.objective import Objective, Point
-from fastlin.objectives.penalties import Penalty
 from fastlin.objectives.problem import Problem
 from fastlin.solvers.linear.correction.rounds import Correction, Effort
 from fastlin.solvers.linear.correction.slopes import MovableSlopes
@@ -173,10 +171,9 @@ class Lagrangian:
         thinned = problem.data.thinned(tuning.THINNING)
         if thinned.class_totals.min() < 5:
             return None
-        penalty = Penalty(problem.penalty.l2 / 4, problem.penalty.l1)
-        smaller = replace(problem, data=thinned, penalty=penalty, known_survey=problem.survey)
+        smaller = problem.variant(problem.penalty.scaled(1 / 4), thinned)
         solver = Lagrangian(Objective(smaller), None, self.monitor)
         for _ in range(int(self.most_iterations)):
             if solver.estimate <= 3e-2 or self.monitor.out_of_time() or not solver.advance(3e-2):
                 break
-        return problem.centring.centred(smaller.centring.raw(solver.inner.theta[None]))
+        return problem.adopted(solver.inner.theta[None], smaller)

@@ -5,8 +5,6 @@ only a short way. From the solution for a somewhat stronger penalty, that is far
 Yin and Zhang, "Fixed-point continuation for l1-minimization", 2008.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from fastlin.objectives.objective import Objective, Point
@@ -43,17 +41,15 @@ class Continuation:
         if self.factor <= 1:
             return self._last_stage().advance(tol)
         problem = self.objective.problem
-        penalty = problem.penalty.scaled(self.factor)
-        stronger = replace(problem, penalty=penalty, known_survey=problem.survey)
+        stronger = problem.variant(problem.penalty.scaled(self.factor))
         objective = Objective(stronger, self.objective)
-        theta = stronger.centring.centred(problem.centring.raw(self.point.theta))
+        theta = stronger.adopted(self.point.theta, problem)
         stage, steps = ProximalNewton(objective, objective(theta), self.monitor), 0
         while stage.estimate > tuning.STAGE_GAP and steps < 30 and not self.monitor.out_of_time():
             steps += 1 if stage.advance(0.0) else 30
         self.objective.spent += objective.spent
         self.ratio = 2 * self.ratio if steps <= 2 else tuning.PATH_RATIO
-        theta = problem.centring.centred(stronger.centring.raw(stage.point.theta))
-        self.point = self.objective(theta)
+        self.point = self.objective(problem.adopted(stage.point.theta, stronger))
         return True
 
     def propose(self, allowed_gap: float) -> Proposal:

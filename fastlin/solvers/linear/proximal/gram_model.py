@@ -32,11 +32,7 @@ def gram_option(problem: Problem, variables: Array | None) -> Option | None:
     copy = 0 if variables is None else min(k * option.rows, shape.rows) * 12 * shape.filled
     if MODEL_ENTRY_BYTES * (k * (shape.columns + 1)) ** 2 + copy > costs.memory_allowance(problem):
         return None
-    if variables is None:
-        return option
-    factors = shape.sparse * tuning.SPARSE_FACTORS * costs.cholesky_cost(k * len(variables))
-    extra = 1 + factors / costs.pass_cost(problem.data.shape, k)
-    return replace(option, fixed_passes=option.fixed_passes + extra)
+    return option if variables is None else replace(option, fixed_passes=option.fixed_passes + 1)
 
 
 class GramModel:

@@ -9,17 +9,19 @@ import math
 import numpy as np
 
 from fastlin.data.examples import Examples
-from fastlin.data.matrices import Array
 from fastlin.objectives.certificate import PrimalPoint
 from fastlin.objectives.objective import Objective, Point
-from fastlin.solvers.linear.correction.rounds import Correction
 from fastlin.solvers.linear.correction.sampled import correct_sample, sample_rows
 from fastlin.solvers.linear.driver import Proposal
 from fastlin.solvers.linear.hessian.estimate import Sampling
 from fastlin.solvers.linear.line_search import search
 from fastlin.solvers.linear.precision import choose_precision, prepare_for_proof
 from fastlin.solvers.linear.proximal.column_model import ColumnModel
-from fastlin.solvers.linear.proximal.gram_model import MODEL_ENTRY_BYTES, GramModel, gram_option
+from fastlin.solvers.linear.proximal.gram_model import (
+    MODEL_ENTRY_BYTES,
+    GramModel,
+    gram_option,
+)
 from fastlin.solvers.linear.proximal.working_set import working_set
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
@@ -42,7 +44,7 @@ class ProximalNewton:
         self.whole = gram_option(problem, None)
         self.columns: ColumnModel | None = None
         self.gram: GramModel | None = None
-        self.correction: Correction | None = None  # of a proof that has just fallen short
+        self.doubted = False  # whether a proof has just fallen short
         self.failures = self.proofs = 0
         self.last_estimate = np.inf
         self._aim()
@@ -62,16 +64,11 @@ class ProximalNewton:
     def advance(self, tol: float) -> bool:
         if self.patience <= 0 and self.point.loss < self.value / 2 and self.estimate > 100 * tol:
             return False
-        objective, correction, self.correction = self.objective, self.correction, None
-        if correction and self.model is self.columns and correction.step is not None:
-            # Sweeps crawl along collinear columns, but the proof has solved for a Newton step.
-            goal = objective.problem.penalty.move(self.point.theta, correction.step)
-            goal[(goal * self.point.theta < 0) & (objective.problem.penalty.l1 > 0)] = 0
-            goal = objective.problem.penalty.project(goal)
-            self._head_for(goal, unless_below=self.decrement)
-        elif correction and self.gram and self.gram.is_doubtful:
+        objective = self.objective
+        if self.doubted and self.gram and self.gram.is_doubtful:
             self.gram.expire()
             self._aim()
+        self.doubted = False
         prepare_for_proof(objective, self.estimate, self.last_estimate, tol)
         while not self._step():
             self.failures += 1
@@ -88,15 +85,13 @@ class ProximalNewton:
     def propose(self, allowed_gap: float) -> Proposal:
         objective, model = self.objective, self.model
         self.point, self.sampling.damping = objective.exact(self.point), 0.0
-        self.proofs += 1
+        self.proofs, self.doubted = self.proofs + 1, True
         rows = sample_rows(objective.problem, self.point, model.proof_rows, self.sampling.seed)
-        self.correction = correct_sample(
-            objective, self.point, rows, model.invert, allowed_gap, self.monitor
-        )
-        self.correction.variables = model.variables
-        self.correction.effort.steps_left *= 4  # a broken L1 constraint costs in the first order
+        duals = correct_sample(objective, self.point, rows, model.invert, allowed_gap, self.monitor)
+        duals.variables = model.variables
+        duals.effort.steps_left *= 4  # a broken L1 constraint costs in the first order
         primal = PrimalPoint(self.point.theta, objective.problem.centring, self.point.loss)
-        return Proposal(primal, self.correction)
+        return Proposal(primal, duals)
 
     def _aim(self) -> None:
         problem = self.objective.problem
@@ -105,14 +100,9 @@ class ProximalNewton:
         if not problem.loss.splits:  # the loss cannot tell such a shift, so sweeps crawl along it
             shift = np.broadcast_to(problem.penalty.best_shift(goal), goal.shape)
             goal = problem.penalty.move(goal, -shift)
-        self._head_for(goal)
-
-    def _head_for(self, goal: Array, unless_below: float = -np.inf) -> None:
-        theta, l1 = self.point.theta, self.objective.problem.penalty.l1
-        l1_change = float((np.abs(goal) - np.abs(theta)).sum(axis=0) @ l1)
-        decrement = -float(np.vdot(goal - theta, self.point.gradient)) - l1_change
-        if not decrement < unless_below:
-            self.direction, self.l1_change, self.decrement = goal - theta, l1_change, abs(decrement)
+        theta, self.direction = self.point.theta, goal - self.point.theta
+        self.l1_change = float((np.abs(goal) - np.abs(theta)).sum(axis=0) @ problem.penalty.l1)
+        self.decrement = abs(float(np.vdot(self.direction, self.point.gradient)) + self.l1_change)
 
     def _step(self) -> float:
         before, direction = self.point, self.direction
@@ -155,7 +145,8 @@ class ProximalNewton:
                 f"The L1 fit works on {len(chosen.variables):,} features, which is too many for "
                 "Dask input. Use a smaller C, an L2 penalty, or data in memory."
             )
-        if option and not (in_memory and option.passes > 5 + spent * (1 if gram is None else 5)):
+        earned = 5 + spent * (1 if gram is None else 5) if in_memory else np.inf
+        if option and option.passes <= earned:
             self.columns = None
             self.gram = GramModel(objective, self.sampling, option, chosen.variables)
             return self.gram
