@@ -180,7 +180,7 @@ def kernel_matrix(
     X: Matrix, settings: KernelSettings, threads: int, counts: Array | None = None
 ) -> KernelMatrix:
     gamma, spread = settings.gamma, None
-    if gamma == "auto" or (gamma == "scale" and settings.kernel not in ("rbf", "poly", "sigmoid")):
+    if gamma == "auto" or (gamma == "scale" and settings.kernel in ("linear", "precomputed")):
         gamma = 1 / X.columns
     elif gamma == "scale":  # 1 / (n × the variance of all entries)
         spread = Spread(X, counts)

@@ -1,4 +1,4 @@
-# The kernel models' loops, each after those that it uses.
+# The kernel models' loops, each after those that it uses; but smo and smo_values use each other.
 
 include "spread.pxi"
 include "lattice.pxi"
@@ -10,6 +10,7 @@ include "smo_conjugate.pxi"
 include "smo_newton.pxi"
 include "violation.pxi"
 include "smo.pxi"
+include "smo_values.pxi"
 include "platt.pxi"
 include "small_dual.pxi"
 include "small_svc.pxi"

@@ -424,7 +424,7 @@ cdef void kernel_values(
                        step - p, TILE_ROWS, REGISTERS // 8, lanes(out), NULL, 0)
             store_values(sums, out + s * width, TILE_ROWS, kind == RBF)
             s += TILE_ROWS
-    if kind == POLY or kind == TANH:
+    if kind not in (LINEAR, RBF, PRECOMPUTED):
         finish_values(sources.kernel, out, count * width)
 
 

@@ -3,7 +3,8 @@
 # more time) is left UNFINISHED.
 #
 # Uses kernel/violation.pxi: gradient_range, GradientRange.
-# Uses kernel/smo.pxi: SmoRounds, subtract_sources, Variables, variables_of.
+# Uses kernel/smo.pxi: SmoRounds, Variables, variables_of.
+# Uses kernel/smo_values.pxi: subtract_sources.
 
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
