@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from fastlin import LogisticRegression
+from fastlin import LinearSVC, LogisticRegression
 from tests.oracles import Linear, base
 from tests.raw_tables import one_hot
 
@@ -84,3 +84,15 @@ def test_collinear_columns_are_not_blamed():
     codes = np.where(np.arange(rows) == y.argmax(), 5, (X[:, 0] > 0) + 2 * (np.arange(rows) % 2))
     codes[codes == 3] += np.arange(rows)[codes == 3] % 3 == 0
     fit_separable(np.column_stack([X, one_hot(codes, 6).toarray()]), y, "column 9")
+
+
+@pytest.mark.parametrize("rows", [200, 20_000])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_hinge_that_free_weights_separate_has_the_optimum_zero(rows, loss, others):
+    X = base(rows)[0] + 5
+    y = X[:, 0] > 5
+    model = LinearSVC(loss=loss, penalty_weights=[0, others, others, others]).fit(X, y)
+    assert model.objective_ == model.gap_ == 0
+    assert ((2 * y - 1) * model.decision_function(X)).min() >= 1
+    assert not (others * model.coef_[0, 1:]).any()

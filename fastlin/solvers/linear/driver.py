@@ -189,6 +189,8 @@ class Driver:
         primal, duals = solver.propose(allowed_gap)
         value = primal.loss + self.problem.penalty(primal.theta)
         self._keep(primal, value)
+        if self._reaches_zero(primal, value):
+            return
         step, feasible = None, False
         for dual in duals if bounds else ():
             slack = duality_gap(self.problem, primal, dual)
@@ -231,6 +233,19 @@ class Driver:
         if unsettled > 1:
             goal = max(solver.estimate / (4 * unsettled), tuning.SETTLING_GAP * tol)
             self.refine(goal, self.monitor.iterations + 5)
+
+    def _reaches_zero(self, primal: PrimalPoint, value: float) -> bool:
+        """Free weights that separate the classes, doubled, clear every margin of a hinge. No
+        objective is lower, as the dual point s = 0 shows."""
+        problem, is_possible = self.problem, self.problem.loss.attains_zero
+        if is_possible and problem.free_features and value < problem.data.lightest / 4:
+            self.objective.single = False
+            doubled = 2 * primal.centring.raw(primal.theta) * problem.penalty.free
+            point = self.objective(problem.centring.centred(doubled))
+            if point.value == 0:
+                self._keep(PrimalPoint(point.theta, problem.centring, 0.0), 0.0)
+                self.gap = self._movement = 0.0
+        return self.value == self.gap == 0
 
     def _separates_all(self, value: float) -> bool:
         """With so small a loss every row is on its own side, so larger weights always do better."""
