@@ -71,14 +71,16 @@ def run_workload(
     problem = workload.data.pose(workload.objective, source, predict=is_kernel)
     reused = earlier if options.no_peers else None
     peers = [] if options.no_peers else choose_peers(workload, problem, options)
+    peers.sort(key=lambda peer: peer.name != workload.peer)
 
     optimum = workload.optimum if source.folder else reused and reused.optimum
     heat = Heat(problem, processes, rules, optimum)
     if optimum is None:
-        likeliest_first = sorted(peers, key=lambda peer: peer.name != workload.peer)
-        heat.find_optimum([FASTLIN, *likeliest_first], opinions=2)
+        heat.find_optimum([FASTLIN, *peers], opinions=2)
 
-    entries = [heat.run(peer, peer_search(peer, workload, problem, options)) for peer in peers]
+    entries = heat.run_peers(
+        (peer, peer_search(peer, workload, problem, options)) for peer in peers
+    )
     return Row(
         workload.name,
         **run_fastlin(heat),

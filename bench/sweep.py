@@ -3,7 +3,6 @@
 With --families it looks for cliffs instead: along one axis at a time.
 """
 
-import math
 import sys
 from argparse import Namespace
 from dataclasses import replace
@@ -20,9 +19,6 @@ from race.processes import Processes
 from race.results import Results, Row
 
 RULES = Rules(cap=6.0, budget=0.15)
-# A peer is dropped once it is this many times slower than another: it cannot be the fastest.
-HOPELESS = 2.0
-SHORTEST_CAP = 1.5  # Below this, restarting a killed process costs more than waiting for it.
 
 
 def run_fit(
@@ -39,17 +35,8 @@ def run_fit(
     heat = Heat(problem, processes, rules)
     if peers:
         heat.find_optimum([CONTESTANTS["fastlin"], *peers], opinions=1)
-    entries, fastest = [], math.inf
-    shrinking = getattr(problem.objective, "loss", None) == "hinge"
-    for peer in peers:
-        heat.rules = replace(rules, cap=min(rules.cap, max(SHORTEST_CAP, HOPELESS * fastest)))
-        _, usual = peer.rungs(problem)
-        search = whole_ladder(usual) if shrinking else Search(usual)
-        entries.append(heat.run(peer, replace(search, hopeless_above=HOPELESS * fastest)))
-        if best := entries[-1].best:
-            fastest = min(fastest, best.seconds)
-
-    heat.rules = rules
+    along = whole_ladder if getattr(problem.objective, "loss", None) == "hinge" else Search
+    entries = heat.run_peers((peer, along(peer.rungs(problem)[1])) for peer in peers)
     search = only_at(None) if options.no_peers else Search(ours.rungs(problem)[0])
     return Row(case.name, heat.run(ours, search), entries, heat.optimum)
 

@@ -126,6 +126,8 @@ PEERS = [
     _sklearn("newton-cg", 1e-4),
     _sklearn("newton-cholesky", 1e-3, hessian=True),
     _sklearn("saga", 1e-2, penalty=_has_l1),
+    _sklearn("newton-cd", 1e-3, penalty=_has_l1),  # These two need scikit-learn 1.10.
+    _sklearn("newton-cd-gram", 1e-3, penalty=_has_l1, hessian=True),
     *_liblinear("sklearn", adapters.fit_sklearn, weights=True),
     *_liblinear("liblinear", adapters.fit_liblinear, read=adapters.read_liblinear),
     Contestant("intelex-lbfgs", adapters.fit_intelex,

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import joblib
 import numpy as np
@@ -19,6 +19,8 @@ SETUP_CAP = 120.0  # Seconds for imports, compilation and the warm-up.
 MOST_TIGHTER_RUNGS = 24
 MOST_LOOSER_RUNGS = 8
 STILL_CLOSE = 1.5  # Past its first hit, a search ends at a rung this much slower than its best.
+HOPELESS = 2.0  # A peer that is this many times slower than another cannot be the fastest.
+SHORTEST_CAP = 1.5  # Below this, restarting a killed process costs more than waiting for it.
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,18 @@ class Heat:
         except Withdrawn as withdrawal:
             entry.withdrawal = str(withdrawal)
         return entry
+
+    def run_peers(self, peers: Iterable[tuple[Contestant, Search]]) -> list[Entry]:
+        """Each is dropped once it is hopeless, so the likeliest should come first."""
+        rules, entries, limit = self.rules, [], math.inf
+        for peer, search in peers:
+            if not peer.predicts:  # or its prediction is wanted all the same
+                self.rules = replace(rules, cap=min(rules.cap, max(SHORTEST_CAP, limit)))
+            entries.append(self.run(peer, replace(search, hopeless_above=limit)))
+            self.rules = rules
+            if best := entries[-1].best:
+                limit = min(limit, HOPELESS * best.seconds)
+        return entries
 
     @property
     def _is_kernel(self) -> bool:
