@@ -44,20 +44,25 @@ def extension(name: str) -> Extension:
     )
 
 
-names = os.environ.get("FASTLIN_BUILD", ",".join(MODULES)).split(",")
-setup(
-    options={"build_ext": {"parallel": os.cpu_count()}},
-    ext_modules=cythonize(
-        [extension(name) for name in names],
-        build_dir=f"build/{SANITIZE}" if SANITIZE else "build/generated",
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": bool(SANITIZE),
-            "initializedcheck": bool(SANITIZE),
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-            "embedsignature": True,  # by which a test checks the stubs
-        },
-    ),
-)
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": bool(SANITIZE),
+    "initializedcheck": bool(SANITIZE),
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "embedsignature": True,  # by which a test checks the stubs
+}
+JOBS = 4  # the three builds of the loops start together, even on two cores, and so end together
+
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    names = os.environ.get("FASTLIN_BUILD", ",".join(MODULES)).split(",")
+    setup(
+        options={"build_ext": {"parallel": JOBS}},
+        ext_modules=cythonize(
+            [extension(name) for name in names],
+            build_dir=f"build/{SANITIZE}" if SANITIZE else "build/generated",
+            compiler_directives=DIRECTIVES,
+            nthreads=JOBS,
+        ),
+    )
