@@ -437,3 +437,30 @@ def test_the_groups_spread_over_a_dask_cluster():
     expected = GridSearchCV(SVC(), grid).fit(X3, Y3).cv_results_["mean_test_score"]
     assert_allclose(results["mean_test_accuracy"], expected)
     assert piped.best_score_ == clone(piped).fit(X3, Y3).best_score_
+
+
+class TaskLog:
+    """A callback. Its copies write to the one list."""
+
+    def __init__(self):
+        self.write = (names := []).append
+        self.names = names
+
+    def setup(self, estimator, context): ...
+
+    def teardown(self, estimator, context): ...
+
+    def on_fit_task_begin(self, estimator, context):
+        self.write(context.task_name)
+
+    def on_fit_task_end(self, estimator, context): ...
+
+
+def test_callbacks_see_every_fit_also_in_a_clone():
+    pytest.importorskip("sklearn.callback")
+    theirs, ours = TaskLog(), TaskLog()
+    for kind, log in (model_selection.GridSearchCV, theirs), (GridSearchCV, ours):
+        search = kind(LogisticRegression(), {"C": [0.1, 1]}, cv=3, n_jobs=1)
+        clone(search.set_callbacks(log)).fit(*base(90))
+    assert ours.names == theirs.names
+    assert len(ours.names) > 6
