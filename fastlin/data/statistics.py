@@ -7,7 +7,8 @@ import numpy as np
 from fastlin._native import loops
 from fastlin.data.matrices import LARGEST_VALUE, Array, Matrix, check_values
 
-SURVEYED_ROWS = 1000
+SURVEYED_ROWS = 1000  # at least
+SURVEYED_ENTRIES = 2_000_000  # at most, beyond those
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Survey:
 
 def survey(X: Matrix, weights: Array | None = None) -> Survey:
     rows = max(SURVEYED_ROWS, (40 if X.sparse else 2) * X.columns)
+    rows = min(rows, max(SURVEYED_ROWS, SURVEYED_ENTRIES * X.rows // (X.entries + 1)))
     some, own_weights = X, weights
     if X.rows >= 2 * rows:
         places = spread_places(X.rows, rows)

@@ -136,7 +136,7 @@ def test_l1_optimality_conditions_and_exact_zeros(classes, wide, kind):
     X, y = text_like(400, 5000, classes) if wide else base(300, 30, classes)
     C, ratio = (3.0 if wide else 0.05), (0.6 if kind == "elastic" else 1.0)
     model = LinearSVC("l1", C=C) if kind == "svc" else LogisticRegression(C=C, l1_ratio=ratio)
-    model.set_params(tol=1e-10).fit(X, y)
+    model.set_params(tol=1e-12).fit(X, y)  # which implies slopes within 1e-3; 1e-10 does not
     problem = Linear(X, y, "squared_hinge" if kind == "svc" else "logistic", C, l1_ratio=ratio)
     gradient = problem.smooth(problem.variables(model))[1]
     slopes, zero = gradient[:, :-1], model.coef_ == 0

@@ -198,9 +198,6 @@ class ColumnSweeps:
     def __init__(
         self,
         columns: ColumnStore,
-        curvature: _Array,
-        weights: _Array | None,
-        coupled: bool,
         classes: _Array,
         features: _Array,
         slopes: _Array,
@@ -208,7 +205,10 @@ class ColumnSweeps:
         l1: _Array,
         l2: _Array,
         bounds: _Array | None,
-        radius: float,
         seed: int,
     ) -> None: ...
+    def expand(
+        self, weighted: _Array, p: _Array | None, slope_changes: _Array, radius: float
+    ) -> None: ...
+    def score_changes(self) -> _Array: ...
     def sweep(self, threshold: float, overrelaxation: float) -> float: ...

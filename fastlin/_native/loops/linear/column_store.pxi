@@ -7,6 +7,27 @@ cdef struct Entry:
     float value
 
 
+cdef inline float column_dot(const Entry* entries, Size count, const float* line) noexcept nogil:
+    cdef float[4] sums = [0, 0, 0, 0]
+    cdef Size i, lane, whole = count - count % 4
+    for i in range(0, whole, 4):
+        prefetch(entries + i + 128)
+        for lane in range(4):
+            sums[lane] += entries[i + lane].value * line[entries[i + lane].row]
+    for i in range(whole, count):
+        sums[0] += entries[i].value * line[entries[i].row]
+    return (sums[0] + sums[1]) + (sums[2] + sums[3])
+
+
+cdef inline void column_add(
+    const vector[Entry]& column, float scale, const float* factors, float* line
+) noexcept nogil:
+    cdef const Entry* entries = column.const_data()
+    cdef Size i, count = column.size()
+    for i in range(count):
+        line[entries[i].row] += scale * entries[i].value * factors[entries[i].row]
+
+
 @cython.final
 cdef class ColumnStore:
     """A column-major float32 copy of the features in use; feature n is the intercept's ones.

@@ -3,9 +3,8 @@
 # Friedman, Hastie and Tibshirani, "Regularization paths for generalized linear models via
 # coordinate descent", 2010.
 #
-# Uses linear/losses.pxi: probability.
 # Uses linear/penalties.pxi: best_coordinate, Kinks, kinks_of, within.
-# Uses linear/column_store.pxi: ColumnStore, Entry.
+# Uses linear/column_store.pxi: column_add, column_dot, ColumnStore, Entry.
 
 def symmetric(const floating[:, ::1] upper):
     """The whole float64 matrix, from its upper triangle."""
@@ -30,9 +29,9 @@ cdef class ColumnSweeps:
 
     cdef ColumnStore columns
     cdef const int64_t[::1] classes, features
-    cdef const double[::1] slopes, start, l1, l2
+    cdef const double[::1] l1, l2
     cdef const double[:, :] bounds
-    cdef double[::1] x, diagonal, costs, last_gains
+    cdef double[::1] x, start, slopes, diagonal, costs, last_gains
     cdef float[:, ::1] weighted, p, changes
     cdef float[::1] means
     cdef int64_t[::1] order
@@ -40,31 +39,41 @@ cdef class ColumnSweeps:
     cdef double radius
     cdef readonly bint at_radius  # whether the radius has held a coordinate back
 
-    def __init__(self, ColumnStore columns, const float[:, ::1] curvature, const float[::1] weights,
-                 bint coupled, classes, features, slopes, x, l1, l2, bounds, double radius,
+    def __init__(self, ColumnStore columns, classes, features, slopes, x, l1, l2, bounds,
                  uint64_t seed):
-        cdef Size i, c, used, k = curvature.shape[0], m = curvature.shape[1]
-        self.columns, self.coupled, self.radius = columns, coupled, radius
-        self.classes, self.features, self.slopes = classes, features, slopes
+        """`slopes` are those of the loss and the L2 term at x. A call of `expand` must follow."""
+        cdef Size j, slot
+        self.columns, self.classes, self.features, self.slopes = columns, classes, features, slopes
         self.x, self.start, self.l1, self.l2, self.bounds = x, x.copy(), l1, l2, bounds
         self.order = np.arange(len(x))
         shuffle(&self.order[0], len(x), &seed)
         self.diagonal, self.costs, self.last_gains = np.zeros((3, len(x)))
-        for i in range(self.x.shape[0]):
-            c = columns.slots[self.features[i]]
-            self.costs[i] = 30 + columns.sparse[c].size() + columns.whole[c].size() / 8.0
-        self.changes, self.means = np.zeros((k, m), np.float32), np.zeros(m, np.float32)
-        self.weighted = self.p = np.array(curvature)
-        if coupled:
-            i = 0
-            while i < k * m:
-                used = min(lanes(&self.means[0]), k * m - i)
-                store_first(&self.p[0, 0] + i, probability(load_first(&curvature[0, 0] + i, used)),
-                            used)
-                i += used
-            self.weighted = self.p = np.divide(self.p, np.sum(self.p, axis=0))
-        if weights is not None:
-            self.weighted = np.multiply(self.p, weights)
+        for j in range(self.x.shape[0]):
+            slot = columns.slots[self.features[j]]
+            self.costs[j] = 30 + columns.sparse[slot].size() + columns.whole[slot].size() / 8.0
+
+    def expand(self, weighted, p, slope_changes, double radius):
+        """Takes the model about the present x, where the rows' slopes differ so from the last."""
+        cdef double work = sum_of(&self.costs[0], self.x.shape[0])
+        cdef int threads = threads_for(work, self.columns.threads)
+        self.weighted, self.coupled = weighted, p is not None
+        self.p, self.radius, self.at_radius = weighted if p is None else p, radius, False
+        self.changes, self.means = slope_changes, np.zeros(weighted.shape[1], np.float32)
+        with nogil:
+            parallel_for(parts_for(threads), threads, ColumnSweeps.expand_some, self)
+        self.changes[:] = 0
+
+    cdef void expand_some(self, Part part) noexcept nogil:
+        cdef Size j, c, slot
+        for j in range(part.start(self.x.shape[0]), part.stop(self.x.shape[0])):
+            c, slot = self.classes[j], self.columns.slots[self.features[j]]
+            self.slopes[j] += self.slope(c, slot) + self.l2[j] * (self.x[j] - self.start[j])
+            self.diagonal[j] = self.curvature(c, slot) * (1 + 1e-6) + self.l2[j] + 1e-100
+            self.start[j] = self.x[j]
+
+    def score_changes(self):
+        """Since `expand`, whose h must be positive for this."""
+        return np.divide(self.changes, self.weighted)
 
     def sweep(self, double threshold, double overrelaxation):
         """Visits coordinates in turn, updating x in place. Returns the gain.
@@ -81,14 +90,15 @@ cdef class ColumnSweeps:
                 j = self.order[turn]
                 if self.last_gains[j] * all_costs < threshold * self.costs[j]:
                     continue
+                if not threshold and turn + 2 < self.order.shape[0]:
+                    slot = self.columns.slots[self.features[self.order[turn + 2]]]
+                    prefetch(self.columns.sparse[slot].data())
                 c, slot = self.classes[j], self.columns.slots[self.features[j]]
                 slope = self.slopes[j] + self.l2[j] * (self.x[j] - self.start[j])
                 slope = slope + self.slope(c, slot)
                 self.last_gains[j] /= 2
                 if self.x[j] == 0 and fabs(slope) <= self.l1[j]:
                     continue
-                if self.diagonal[j] == 0:
-                    self.diagonal[j] = self.curvature(c, slot) * (1 + 1e-6) + self.l2[j] + 1e-100
                 own = kinks_of(self.l1, self.bounds, j)
                 best = best_coordinate(self.x[j], slope, self.diagonal[j], own)
                 if best * self.x[j] > 0 and (best + overrelaxation * (best - self.x[j])) * best > 0:
@@ -129,7 +139,8 @@ cdef class ColumnSweeps:
         cdef const Entry* entries = self.columns.sparse[slot].data()
         cdef Size i = 0, row, used, m = self.columns.whole[slot].size()
         cdef vec[float] sums = splat(<float>0), term
-        cdef float even = 0, odd = 0
+        cdef Size count = self.columns.sparse[slot].size()
+        cdef float summed = 0
         while i < m:
             used = min(lanes(x), m - i)
             term = load_first(scaled + i, used)
@@ -137,13 +148,12 @@ cdef class ColumnSweeps:
                 term = term - load_first(h + i, used) * load_first(mean + i, used)
             sums = sums + term * load_first(x + i, used)
             i += used
-        for i in range(<Size>self.columns.sparse[slot].size()):
-            row = entries[i].row
-            prefetch(entries + i + 256)
-            even, odd = odd, even + entries[i].value * (
-                scaled[row] - h[row] * mean[row] if self.coupled else scaled[row]
-            )
-        return even + odd + lane_sum(sums)
+        if self.coupled:
+            for i in range(count):
+                row = entries[i].row
+                summed += entries[i].value * (scaled[row] - h[row] * mean[row])
+            return summed + lane_sum(sums)
+        return column_dot(entries, count, scaled) + lane_sum(sums)
 
     cdef inline void move(self, Size c, Size slot, float change) noexcept nogil:
         cdef const float* h = &self.weighted[c, 0]
@@ -152,12 +162,10 @@ cdef class ColumnSweeps:
         cdef float* scaled = &self.changes[c, 0]
         cdef float* mean = &self.means[0]
         cdef Size i
-        cdef Entry entry
         for i in range(<Size>self.columns.whole[slot].size()):
             scaled[i] += change * x[i] * h[i]
             if self.coupled:
                 mean[i] += change * x[i] * p[i]
-        for entry in self.columns.sparse[slot]:
-            scaled[entry.row] += change * entry.value * h[entry.row]
-            if self.coupled:
-                mean[entry.row] += change * entry.value * p[entry.row]
+        column_add(self.columns.sparse[slot], change, h, scaled)
+        if self.coupled:
+            column_add(self.columns.sparse[slot], change, p, mean)

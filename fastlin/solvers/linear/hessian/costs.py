@@ -73,9 +73,8 @@ def exact_step_cost(problem: Problem) -> float:
     rows, (k, size) = problem.data.shape.rows, problem.theta_shape
     coupled = 1 if problem.loss.splits else k
     grams = max(coupled * (coupled - 1) / 2, 1)
-    per_row = (
-        grams * size * (size + 8) * 1.5 * tuning.MULTIPLY_ADD + coupled * 3 * tuning.SCORE_COST
-    )
+    per_row = grams * size * (size + 8) * 1.5 * tuning.MULTIPLY_ADD
+    per_row += 2 * size + coupled * 3 * tuning.SCORE_COST  # to read the copy, and to search
     return rows * per_row + 2 * cholesky_cost(coupled * size)
 
 

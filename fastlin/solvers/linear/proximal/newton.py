@@ -9,8 +9,10 @@ import math
 import numpy as np
 
 from fastlin.data.examples import Examples
+from fastlin.data.matrices import Array
 from fastlin.objectives.certificate import PrimalPoint
 from fastlin.objectives.objective import Objective, Point
+from fastlin.solvers.linear.correction.rounds import Correction
 from fastlin.solvers.linear.correction.sampled import correct_sample, sample_rows
 from fastlin.solvers.linear.driver import Proposal
 from fastlin.solvers.linear.hessian.estimate import Sampling
@@ -32,6 +34,8 @@ class ProximalNewton:
 
     most_iterations = 2000.0
     loosest_aim = tuning.NEWTON_REACH
+    decrement: float
+    is_aimed: bool  # if not, the decrement is only foreseen
 
     def __init__(
         self, objective: Objective, start: Point | None, monitor: Monitor, patience: float = np.inf
@@ -44,7 +48,7 @@ class ProximalNewton:
         self.whole = gram_option(problem, None)
         self.columns: ColumnModel | None = None
         self.gram: GramModel | None = None
-        self.doubted = False  # whether a proof has just fallen short
+        self.correction: Correction | None = None  # of the proof, if one has just been tried
         self.failures = self.proofs = 0
         self.last_estimate = np.inf
         self._aim()
@@ -64,11 +68,15 @@ class ProximalNewton:
     def advance(self, tol: float) -> bool:
         if self.patience <= 0 and self.point.loss < self.value / 2 and self.estimate > 100 * tol:
             return False
-        objective = self.objective
-        if self.doubted and self.gram and self.gram.is_doubtful:
+        objective, correction, self.correction = self.objective, self.correction, None
+        pace = self.estimate / self.last_estimate
+        if correction and self.model is self.columns and self._head_along(correction.step):
+            pace = tuning.NEWTON_PACE
+        elif correction and self.gram and self.gram.is_doubtful:
             self.gram.expire()
             self._aim()
-        self.doubted = False
+        elif not self.is_aimed:
+            self._aim()
         prepare_for_proof(objective, self.estimate, self.last_estimate, tol)
         while not self._step():
             self.failures += 1
@@ -77,7 +85,10 @@ class ProximalNewton:
             self.point = objective.exact(self.point)
             self._aim()
         self.last_estimate = self.estimate
-        self._aim()
+        if self.model is self.columns and 0 < pace * self.estimate <= tol:
+            self.decrement, self.is_aimed = pace * self.decrement, False  # sweeps converge steadily
+        else:
+            self._aim()
         if self.estimate <= 30 * tol:  # damping would hide what is left
             self.sampling.damping = 0.0
         return True
@@ -85,9 +96,11 @@ class ProximalNewton:
     def propose(self, allowed_gap: float) -> Proposal:
         objective, model = self.objective, self.model
         self.point, self.sampling.damping = objective.exact(self.point), 0.0
-        self.proofs, self.doubted = self.proofs + 1, True
+        self.proofs += 1
         rows = sample_rows(objective.problem, self.point, model.proof_rows, self.sampling.seed)
-        duals = correct_sample(objective, self.point, rows, model.invert, allowed_gap, self.monitor)
+        self.correction = duals = correct_sample(
+            objective, self.point, rows, model.invert, allowed_gap, self.monitor
+        )
         duals.variables = model.variables
         duals.effort.steps_left *= 4  # a broken L1 constraint costs in the first order
         primal = PrimalPoint(self.point.theta, objective.problem.centring, self.point.loss)
@@ -95,14 +108,32 @@ class ProximalNewton:
 
     def _aim(self) -> None:
         problem = self.objective.problem
-        self.model = self._choose_model()
+        self.model, self.is_aimed = self._choose_model(), True
         goal = self.model.minimise(self.point, self.monitor)
         if not problem.loss.splits:  # the loss cannot tell such a shift, so sweeps crawl along it
             shift = np.broadcast_to(problem.penalty.best_shift(goal), goal.shape)
             goal = problem.penalty.move(goal, -shift)
+        self._head_for(goal)
+
+    def _head_along(self, step: Array | None) -> bool:
+        """Sweeps crawl along collinear columns, but the proof has solved for a Newton step. Returns
+        whether that promises as much as they do."""
+        if step is None:
+            return False
+        penalty, promised = self.objective.problem.penalty, self.decrement
+        goal = penalty.move(self.point.theta, step)
+        goal[(goal * self.point.theta < 0) & (penalty.l1 > 0)] = 0
+        self.is_aimed = self._head_for(penalty.project(goal)) > promised / 10
+        return self.is_aimed
+
+    def _head_for(self, goal: Array) -> float:
+        """Returns the rate at which the objective falls that way."""
         theta, self.direction = self.point.theta, goal - self.point.theta
-        self.l1_change = float((np.abs(goal) - np.abs(theta)).sum(axis=0) @ problem.penalty.l1)
-        self.decrement = abs(float(np.vdot(self.direction, self.point.gradient)) + self.l1_change)
+        l1 = self.objective.problem.penalty.l1
+        self.l1_change = float((np.abs(goal) - np.abs(theta)).sum(axis=0) @ l1)
+        fall = -float(np.vdot(self.direction, self.point.gradient)) - self.l1_change
+        self.decrement = abs(fall)
+        return fall
 
     def _step(self) -> float:
         before, direction = self.point, self.direction
@@ -121,8 +152,9 @@ class ProximalNewton:
             self.proofs > 0,
         )
         self.patience -= step < 0.5
-        gain = step * self.decrement / max(before.value, 1e-300)
-        self.model.learn(step * direction, step, self.point.gradient - before.gradient, gain)
+        if self.gram:
+            gain = step * self.decrement / max(before.value, 1e-300)
+            self.gram.learn(step * direction, step, self.point.gradient - before.gradient, gain)
         return step
 
     def _choose_model(self) -> GramModel | ColumnModel:
