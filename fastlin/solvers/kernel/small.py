@@ -21,6 +21,14 @@ STOPS: dict[int, Stop] = {
 }
 
 
+def descent_work(matrix: KernelMatrix) -> float:
+    """About what dual descent takes for the linear kernel, if the rows are wide and sparse."""
+    if not matrix.wide:
+        return inf
+    epochs = tuning.DESCENT_WORK * max(matrix.squared_radius, 1)  # long rows need more of them
+    return epochs + tuning.DESCENT_COLUMN_WORK * matrix.X.columns
+
+
 class SmallPlan:
     """How small problems on this matrix are solved, and up to how many rows one is small."""
 
@@ -34,7 +42,7 @@ class SmallPlan:
         self.suits_float32 = matrix.rounding[True] < rounding and is_bounded
         is_cheap = not matrix.compress and matrix.entry_cost < tuning.LINEAR_CACHED_COST
         goes_through_w = is_linear and is_cheap
-        work = tuning.WIDE_LINEAR_WORK if is_linear and matrix.wide else tuning.BATCH_WORK
+        work = min(tuning.BATCH_WORK, descent_work(matrix) if is_linear else inf)
         most = min(tuning.CACHE_RESIDENT, (work / matrix.entry_cost) ** 0.5)
         self.most_rows = int(tuning.LINEAR_BATCH_ROWS if goes_through_w else most)
         self.caches = not (goes_through_w or matrix.kind == loops.KernelKind.PRECOMPUTED)
@@ -73,6 +81,7 @@ class SmallPlan:
     ) -> dict[str, float]:
         """Those of `Smo`, and how many cycles a problem gets before it is left unfinished."""
         trial = tuning.LEAST_TRIAL + tuning.TRIAL_ROW_COST * self.matrix.entry_cost * rows
+        trial += descent_work(self.matrix) if self.matrix.wide else 0
         return {
             "tol": tol,
             "max_iter": inf if max_iter is None else max_iter,

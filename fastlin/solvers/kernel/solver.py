@@ -13,7 +13,7 @@ from fastlin.solvers.kernel.dual import DualProblem, Iterate
 from fastlin.solvers.kernel.formulations import CSvc
 from fastlin.solvers.kernel.interior_point import InteriorPoint
 from fastlin.solvers.kernel.linear_kernel import LinearDual
-from fastlin.solvers.kernel.small import SmallPlan
+from fastlin.solvers.kernel.small import SmallPlan, descent_work
 from fastlin.solvers.kernel.smo import Smo
 from fastlin.solvers.kernel.starts import following, thinned
 from fastlin.solvers.monitor import InseparableError, Monitor, Outcome
@@ -138,7 +138,7 @@ class DualSolver:
         scale = problem.upper.max() * self.matrix.squared_radius
         most = max(tuning.SHORT_TRY_ROWS, tuning.SHORT_TRY_TALLNESS * self.matrix.filled)
         if self.matrix.wide:
-            most = (tuning.WIDE_LINEAR_WORK / self.matrix.entry_cost) ** 0.5
+            most = (descent_work(self.matrix) / self.matrix.entry_cost) ** 0.5
         return len(problem.rows) <= most and scale < tuning.SHORT_TRY_SCALE
 
     def _try_smo(self, tol: float, monitor: Monitor) -> Outcome | None:

@@ -108,8 +108,8 @@ SHORT_TRY = 25
 SHORT_TRY_ROWS = 1000
 SHORT_TRY_TALLNESS = 16  # or up to so many rows for each entry of one, as factors are then dear
 SHORT_TRY_SCALE = 1e4
-# On wide sparse rows, dual descent is quicker than a kernel matrix of more cycles than this.
-WIDE_LINEAR_WORK = 5e6
+# Cycles that dual descent takes on some hundreds of wide rows of norm 1, and for each column.
+DESCENT_WORK, DESCENT_COLUMN_WORK = 4e6, 50
 # The other models' interior point method factors a matrix of the lesser of the rows and columns at
 # each step. Above the first size that costs more than a short try; above the second, too much.
 SHORT_TRY_RANK = 300
