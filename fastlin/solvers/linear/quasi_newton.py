@@ -115,9 +115,11 @@ class QuasiNewton:
         problem, sampling = objective.problem, hessian.sampling
         # With the Hessian's own seed, much the same rows are drawn, which its factor then fits.
         rows = sample_rows(problem, point, sampling.proof_rows(problem), sampling.seed)
-        for dual in correct_sample(
+        duals = correct_sample(
             objective, point, rows, lambda _: hessian.solve, allowed_gap, self.monitor
-        ):
+        )
+        duals.effort.steps_left *= self.proofs  # soon there is no better point left to offer
+        for dual in duals:
             if rows.examples is problem.data:  # then its step is Newton's own
                 self.newton_step = dual.step
             yield dual
