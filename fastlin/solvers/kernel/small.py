@@ -22,9 +22,7 @@ STOPS: dict[int, Stop] = {
 
 
 def descent_work(matrix: KernelMatrix) -> float:
-    """About what dual descent takes for the linear kernel, if the rows are wide and sparse."""
-    if not matrix.wide:
-        return inf
+    """About what dual descent takes for the linear kernel on wide, sparse rows."""
     epochs = tuning.DESCENT_WORK * max(matrix.squared_radius, 1)  # long rows need more of them
     return epochs + tuning.DESCENT_COLUMN_WORK * matrix.X.columns
 
@@ -42,7 +40,7 @@ class SmallPlan:
         self.suits_float32 = matrix.rounding[True] < rounding and is_bounded
         is_cheap = not matrix.compress and matrix.entry_cost < tuning.LINEAR_CACHED_COST
         goes_through_w = is_linear and is_cheap
-        work = min(tuning.BATCH_WORK, descent_work(matrix) if is_linear else inf)
+        work = min(tuning.BATCH_WORK, descent_work(matrix) if is_linear and matrix.wide else inf)
         most = min(tuning.CACHE_RESIDENT, (work / matrix.entry_cost) ** 0.5)
         self.most_rows = int(tuning.LINEAR_BATCH_ROWS if goes_through_w else most)
         self.caches = not (goes_through_w or matrix.kind == loops.KernelKind.PRECOMPUTED)

@@ -237,8 +237,9 @@ class Driver:
     def _reaches_zero(self, primal: PrimalPoint, value: float) -> bool:
         """Free weights that separate the classes, doubled, clear every margin of a hinge. No
         objective is lower, as the dual point s = 0 shows."""
-        problem, is_possible = self.problem, self.problem.loss.attains_zero
-        if is_possible and problem.free_features and value < problem.data.lightest / 4:
+        problem = self.problem
+        can_reach_zero = problem.loss.attains_zero and problem.free_features
+        if can_reach_zero and value < problem.data.lightest / 4:
             self.objective.single = False
             doubled = 2 * primal.centring.raw(primal.theta) * problem.penalty.free
             point = self.objective(problem.centring.centred(doubled))

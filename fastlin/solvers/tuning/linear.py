@@ -112,16 +112,15 @@ STEP_VARIABLE_COST = 150.0  # in a quasi-Newton step: its strip, its secants and
 PRIMAL_STEPS = 40  # that a usual fit costs, with its strips and its proof
 USUAL_EPOCHS = 7  # on an easy problem
 PATIENT_EPOCHS = 50  # where a usual primal fit costs fewer, the patience shrinks
-LEAST_PATIENCE = 16
+LEAST_PATIENCE = 16  # epochs: well above USUAL_EPOCHS, so an easy problem is not handed over
 RETURNING_SLACK = 3.0  # times the largest violation: a dropped row with less may yet matter
 HARD_PRESSURE = 0.3  # times the mean: a row with more of the gap is visited again
 HARD_SHARE = 0.2  # of the rows; if more are hard, a whole epoch does as well
 HARD_EPOCHS = 1.0  # that those visits may cost, after each epoch
 HARD_SWEEPS = 200
 RAMP = 4
-INTERCEPT_STIFFNESS = (
-    2.0  # ρ C √(the null loss): with less a free one creeps, with more the rows do
-)
+# ρ C √(the null loss): with less a free intercept creeps, with more the rows do.
+INTERCEPT_STIFFNESS = 2.0
 BALANCING_ROWS = 200  # share what a free intercept demands of the slopes' sum
 FINEST_DUAL_GAP = 1e-9  # what float32 weights can reach
 # Epochs that the solver taking over would match, roughly.

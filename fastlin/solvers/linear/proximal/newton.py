@@ -19,11 +19,7 @@ from fastlin.solvers.linear.hessian.estimate import Sampling
 from fastlin.solvers.linear.line_search import search
 from fastlin.solvers.linear.precision import choose_precision, prepare_for_proof
 from fastlin.solvers.linear.proximal.column_model import ColumnModel
-from fastlin.solvers.linear.proximal.gram_model import (
-    MODEL_ENTRY_BYTES,
-    GramModel,
-    gram_option,
-)
+from fastlin.solvers.linear.proximal.gram_model import MODEL_ENTRY_BYTES, GramModel, gram_option
 from fastlin.solvers.linear.proximal.working_set import working_set
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
