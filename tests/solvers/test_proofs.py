@@ -12,6 +12,7 @@ from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning
 
 from fastlin import LogisticRegression, LogisticRegressionCV
+from fastlin.solvers.linear import choose
 from tests.oracles import Linear, base
 from tests.raw_tables import raw_case
 
@@ -34,7 +35,8 @@ def fit_and_check(fit, problem, tol):
 # In 3605, rounded scores matter: a hinge's loss is tiny there beside its slopes.
 # In 3937, a step must end within 1e-7 of where a sentinel meets the margin.
 # In 5275, only rows of no weight are near the margin.
-@pytest.mark.parametrize("seed", sorted({*SEEDS, 3605, 3937, 5275}))
+# 2361, 3904, 4551 and 5725 have Unix times that only the barrier method's QR factors tell apart.
+@pytest.mark.parametrize("seed", sorted({*SEEDS, 3605, 3937, 5275, 2361, 3904, 4551, 5725}))
 def test_random_raw_tables(seed, request):
     if seed % 2:
         request.getfixturevalue("adaptive")
@@ -47,6 +49,27 @@ def test_random_raw_tables(seed, request):
     # The oracle is good enough to have shown an error, unless it cannot centre the Unix times.
     if case.problem.intercept or "start and end" not in case.recipe:
         assert case.problem.error(model) >= -1e-7
+
+
+def test_an_optimum_whose_scores_round_by_about_tol_is_still_reached():
+    case = raw_case(3992)
+    model, _ = fit_and_check(case.fit, case.problem, case.tol)
+    assert np.abs(model.coef_).max() * 1.7e9 * 2.0**-53 > case.tol / 3
+    assert case.problem.error(model) <= case.tol
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_barrier_method_alone(seed, adaptive, monkeypatch):
+    monkeypatch.setattr(choose, "solvers_for", lambda _: [])
+    monkeypatch.setattr(choose, "shares_work", lambda _: False)
+    case = next(
+        case
+        for case in (raw_case(100 * seed + i, most_rows=300) for i in range(100))
+        if case.problem.X.shape[0] < 300 > len(case.problem.used) * case.problem.Y.shape[1]
+    )
+    print(case.recipe)
+    fit_and_check(lambda: case.fit(max_iter=2), case.problem, case.tol)
+    assert not fit_and_check(lambda: case.fit(max_iter=None), case.problem, case.tol)[1]
 
 
 @pytest.mark.parametrize("seed", range(1000, 1030))

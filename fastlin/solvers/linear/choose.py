@@ -10,6 +10,7 @@ from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
 from fastlin.objectives.objective import Objective
 from fastlin.objectives.problem import Problem
+from fastlin.solvers.linear.barrier import barrier
 from fastlin.solvers.linear.driver import Driver, MakeSolver, Rationed
 from fastlin.solvers.linear.dual_descent import dual_descent
 from fastlin.solvers.linear.hessian import costs
@@ -51,7 +52,7 @@ def _solve_adaptively(
     separable = problem.loss.splits and problem.data.outputs > 1
     if separable and isinstance(problem.data, Examples) and not shares_work(problem):
         return _solve_each_output(problem, solvers_for, start, tol, monitor)
-    driver = Driver(Objective(problem), solvers_for(problem), start, monitor)
+    driver = Driver(Objective(problem), [*solvers_for(problem), barrier], start, monitor)
     outcome = driver.run(tol)
     if separable and driver.exhausted and _is_hinged(problem):
         return _solve_each_output(problem, _lagrangian_first, driver.theta, tol, monitor)
@@ -198,7 +199,7 @@ def _solve_each_output(
         rows = replace(data.one_against_rest(output), threads=threads)
         binary = replace(problem, data=rows, known_survey=survey)
         own_start = None if start is None else start[output : output + 1]
-        driver = Driver(Objective(binary), choose(binary), own_start, branch)
+        driver = Driver(Objective(binary), [*choose(binary), barrier], own_start, branch)
         outcome = driver.run(tol)
         theta[output] = driver.theta
         return None, outcome

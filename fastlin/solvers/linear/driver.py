@@ -24,7 +24,7 @@ class Proposal(NamedTuple):
 class Solver(Protocol):
     @property
     def most_iterations(self) -> float:
-        """Unless the user sets max_iter."""
+        """After which the next solver takes over, unless the user sets max_iter."""
 
     @property
     def loosest_aim(self) -> float:
@@ -103,7 +103,8 @@ class Driver:
         stop = None
         while self.solver is not None:
             stop = self._run_solver(self.solver, tol)
-            if stop or self._is_done(tol):
+            is_own_limit = stop is Stop.MAX_ITER and self.monitor.max_iter is None
+            if (stop and not is_own_limit) or self._is_done(tol):
                 break
             self.solver = None  # free its memory first
             self.solver = self._next_solver(self.theta if self._best else None)

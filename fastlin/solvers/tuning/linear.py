@@ -134,3 +134,9 @@ INNER_CG_STEPS = 300
 NARROWING_ENTRIES = 100  # in a row, from which leaving it out saves more than choosing costs
 NEAR_SHARE = 0.3  # of the rows, at most, are kept
 REACHES = 3.0, 20.0  # times the last step's movement of the scores: the least and the most kept
+
+# The barrier method.
+
+BARRIER_STEP_COST = 2e9  # at most; a fit takes a hundred steps or more
+BARRIER_RATIO = 10.0  # between one μ and the next
+BARRIER_STEPS = 100  # for one μ, at most
