@@ -1,5 +1,5 @@
-"""Plain methods with the exact Hessian, wholly in compiled code: Newton's, proximal Newton, and an
-interior point method for the hinges. See _native/loops/linear/small/.
+"""Plain methods with the exact Hessian, wholly in compiled code: Newton's, proximal Newton, and for
+the hinges the method of multipliers and an interior point method. See _native/loops/linear/small/.
 
 Small problems start here, since there a fit would be nearly all Python. Larger ones come here if
 the adaptive solvers crawl, as these methods hardly care how a problem is conditioned.
@@ -29,7 +29,8 @@ def is_small(problem: Problem) -> bool:
         if entries < tuning.SMALL_ENTRIES / 100:  # which spares the counting
             return _applies(problem)
         in_cache = entries <= tuning.SMALL_ENTRIES
-        return in_cache and exact_cost(problem) < costs.lagrangian_cost(problem)
+        rival = np.inf if _is_tall(problem) else costs.lagrangian_cost(problem)
+        return in_cache and exact_cost(problem) < rival
     cost = costs.exact_step_cost(problem)
     if problem.penalty.has_kinks:
         rows_per_variable = problem.data.shape.rows / problem.theta_shape[1]
@@ -48,6 +49,11 @@ def exact_cost(problem: Problem) -> float:
     if memory > tuning.SPEED_MEMORY or not _applies(problem):
         return np.inf
     return costs.exact_step_cost(problem) * costs.exact_steps(problem) * k / coupled
+
+
+def _is_tall(problem: Problem) -> bool:
+    """Whether so few of the rows end on the margin that the method of multipliers pays."""
+    return problem.data.shape.rows > tuning.TALL_ROWS * problem.theta_shape[1]
 
 
 def _applies(problem: Problem) -> bool:
@@ -89,7 +95,9 @@ class ExactSolver:
             theta = self.centring.centred(problem.centring.raw(start.theta))
             self.value = start.value
         # Where a solver has crawled before, so would Newton's method.
-        patience = costs.exact_steps(problem) / 4 if objective.spent < tuning.LEAST_RATION else 0
+        is_first = objective.spent < tuning.LEAST_RATION
+        tries_newton = is_first and (problem.loss.smooth or _is_tall(problem))
+        patience = costs.exact_steps(problem) / 4 if tries_newton else 0
         self.batch = loops.SmallBatch(
             design, losses, penalty.l2, penalty.l1, penalty.bounds, theta.copy(), patience
         )

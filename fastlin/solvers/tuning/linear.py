@@ -27,7 +27,8 @@ SMALL_STEP_COST = {"logistic": 3e6, "softmax": 6e6, "squared_hinge": 3e6}
 # On those, with an L1 penalty: adaptive steps are more and dearer, unless a sample of rows serves.
 KINKED_FACTORS = 3.5, 0.5
 SAMPLING_ROWS = 100  # for each variable, from which it does
-SMALL_ENTRIES = 5e5  # of the hinge's copy of X, which it reads six times in a step
+SMALL_ENTRIES = 6.5e5  # of the hinge's copy of X, which it reads three to six times in a step
+TALL_ROWS = 15  # for each variable: with fewer, the interior point method is the quicker
 NEWTON_STEPS = 8  # with the exact Hessian, on a usual problem
 LAGRANGIAN_STEPS = 20  # with few variables
 ROW_SPACE_PASSES = 30  # over the rows' factor, to solve the problem that it stands for

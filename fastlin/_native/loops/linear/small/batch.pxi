@@ -14,8 +14,8 @@ cdef class SmallBatch:
 
     `theta` holds the start, for the centred design, and then the result. Beside it are its
     `scores`, the `slopes` of a dual point with their `gradient`.
-    The rows of no weight get scores of zero. After `patience` short steps,
-    the squared hinge goes on to the interior point method.
+    The rows of no weight get scores of zero. The hinges go to the interior point method at once if
+    there is no `patience`; or else once Newton's method has failed, or made so many short steps.
     """
 
     cdef readonly object theta, scores, slopes, gradient
@@ -110,6 +110,7 @@ cdef class SmallBatch:
         if not hinged:
             return newton
         cdef SmallHinge hinge = newton
+        hinge.multipliers = hinge.new(step)
         hinge.y, hinge.alpha, hinge.nu = hinge.new(step), hinge.new(step), hinge.new(step)
         hinge.t, hinge.xi = hinge.new(step), hinge.new(step)
         hinge.goal_t, hinge.goal_xi = hinge.new(step), hinge.new(step)
@@ -155,7 +156,7 @@ cdef void solve_small(
     batch.steps[problem] = steps
     steps = max(steps, -1 - steps)
     # The scores have been kept up step by step, so the proof gets them anew.
-    batch.A.times(solver.theta, solver.k, solver.scores)
+    batch.A.times(solver.theta, solver.k, solver.scores, solver.threads)
     memcpy(solver.moves, solver.scores, 8 * solver.cells)
     solver.add_offsets(solver.moves)
     batch.losses[problem] = solver.apply_loss(solver.moves, solver.spare)

@@ -79,33 +79,45 @@ cdef class SmallDesign:
     cdef inline double* line(self, Size variable) noexcept nogil:
         return self.lines + variable * self.step
 
-    cdef void times(self, const double* theta, Size k, double* scores) noexcept nogil:
+    cdef void times(self, const double* theta, Size k, double* scores, int threads) noexcept nogil:
         fill(scores, k * self.step, 0)
-        combine(scores, self.step, theta, self.variables, 1, self.lines, self.step, k,
-                self.variables, self.length)
+        threads = threads_for(k * self.length * self.variables, threads)
+        parallel_for(threads, threads, SmallDesign.add_scores, self, theta, k, scores)
+
+    cdef void add_scores(
+        self, const double* theta, Size k, double* scores, Part part
+    ) noexcept nogil:
+        cdef Size first = part_start(self.length, part.index, part.count)
+        combine(scores + first, self.step, theta, self.variables, 1, self.lines + first, self.step,
+                k, self.variables, part_start(self.length, part.index + 1, part.count) - first)
 
     cdef void add_transposed_times(
-        self, const double* slopes, Size k, double* gradient
+        self, const double* slopes, Size k, double* gradient, int threads
     ) noexcept nogil:
-        dots(gradient, self.variables, slopes, self.step, self.lines, self.step, k, self.length,
-             self.variables)
+        threads = threads_for(k * self.length * self.variables, threads)
+        parallel_for(threads, threads, SmallDesign.add_sums, self, slopes, k, gradient)
+
+    cdef void add_sums(
+        self, const double* slopes, Size k, double* gradient, Part part
+    ) noexcept nogil:
+        cdef Size first = part.start(self.variables)
+        dots(gradient + first, self.variables, slopes, self.step, self.line(first), self.step, k,
+             self.length, part.stop(self.variables) - first)
 
     cdef SmallDesign room_for_some(self):
         """For `take` to fill with up to half of the rows."""
         cdef SmallDesign some = SmallDesign.__new__(SmallDesign)
-        some.variables, some.step = self.variables, padded(self.length // 2 + 1) | 8
+        some.variables, some.step = self.variables, padded(self.step // 2 + 1) | 8
         some.room = scratch(1, 8 * (self.variables + 2) * some.step)
         some.kept, some.weights = <int64_t*>some.room.at(0), <double*>some.room.at(0) + some.step
         some.lines = some.weights + some.step
         return some
 
-    cdef bint take(self, SmallDesign whole, const double* factors) noexcept nogil:
+    cdef bint take(self, SmallDesign whole, const double* factors, int threads) noexcept nogil:
         """Copies the rows that have a factor, with that as their weight; unless they are so many
         that a Gram matrix would not repay it."""
-        cdef Size i, j, count = 0
+        cdef Size i, count = 0
         cdef Size most = whole.rows * self.variables // (self.variables + BYTES)
-        cdef const double* source
-        cdef double* line
         for i in range(whole.rows):
             count += factors[i] != 0
         if count >= min(most, whole.length // 2):
@@ -115,12 +127,19 @@ cdef class SmallDesign:
             self.kept[self.rows], self.weights[self.rows] = i, factors[i]
             self.rows += factors[i] != 0
         fill(self.weights + count, self.length - count, 0)
-        for j in range(self.variables):
-            source, line = whole.line(j), self.line(j)
-            for i in range(count):
-                line[i] = source[self.kept[i]]
-            fill(line + count, self.length - count, 0)
+        threads = threads_for(4 * count * self.variables, threads)
+        parallel_for(threads, threads, SmallDesign.copy_kept, self, whole)
         return True
+
+    cdef void copy_kept(self, SmallDesign whole, Part part) noexcept nogil:
+        cdef Size i, j
+        cdef const double* source
+        cdef double* line
+        for j in range(part.start(self.variables), part.stop(self.variables)):
+            source, line = whole.line(j), self.line(j)
+            for i in range(self.rows):
+                line[i] = source[self.kept[i]]
+            fill(line + self.rows, self.length - self.rows, 0)
 
     cdef void gram(
         self, const double* factors, const double* more_factors, double* G, Size step, Part part

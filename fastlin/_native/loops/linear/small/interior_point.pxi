@@ -12,12 +12,14 @@
 #
 # The squared hinge has no upper bound on α, and α/2c more in its margin. It is the case in which
 # ξ = 1 and ν = 2c stay fixed. Newton's method is quicker for it, unless the classes are separable.
+# So, on many rows, is the method of multipliers for the hinge. This takes over where they fail.
 #
 # Uses linear/losses.pxi: HINGE.
 # Uses linear/small/newton.pxi: SmallNewton.
+# Uses linear/small/multipliers.pxi: SmallMultipliers.
 
 @cython.final
-cdef class SmallHinge(SmallNewton):
+cdef class SmallHinge(SmallMultipliers):
     """The rows that pad the design have y = 0, and so are a problem of their own."""
 
     cdef double* y
@@ -35,8 +37,11 @@ cdef class SmallHinge(SmallNewton):
         cdef double goal = min(self.tol, 1e-9) if snaps else 0.5 * self.tol
         cdef double mu, value, gap, length, shrinkage
         cdef int steps = 0
-        if self.loss != HINGE and self.patience:
-            steps = SmallNewton.solve(self, most_steps // 2, values)
+        if self.patience:
+            if self.loss == HINGE:
+                steps, self.sigma = self.by_multipliers(most_steps // 2, values), 0
+            else:
+                steps = SmallNewton.solve(self, most_steps // 2, values)
             if steps >= 0 or self.halted:
                 return steps
             steps = -1 - steps
@@ -123,10 +128,10 @@ cdef class SmallHinge(SmallNewton):
             store(self.moves + i, -(y * load(self.change + i)))
             i += lanes(self.y)
         memcpy(self.summed, self.gradient, 8 * self.size)
-        self.A.add_transposed_times(self.moves, 1, self.summed)
+        self.A.add_transposed_times(self.moves, 1, self.summed, self.threads)
         fill(self.foreseen, self.size, 0)
         self.aim(self.summed)
-        self.A.times(self.direction, 1, self.moves)
+        self.A.times(self.direction, 1, self.moves, self.threads)
         i = 0
         while i < self.A.length:
             d = load(self.change + i) - (

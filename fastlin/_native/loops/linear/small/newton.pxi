@@ -11,9 +11,8 @@ cdef class SmallNewton(SmallSolver):
 
     cdef int solve(self, int most_steps, double* values) noexcept nogil:
         cdef int steps = 0
-        cdef Size j
         cdef double decrement, length, short_steps = 0  # each by its cost
-        self.A.times(self.theta, self.k, self.scores)
+        self.A.times(self.theta, self.k, self.scores, self.threads)
         self.add_offsets(self.scores)
         fill(self.moves, self.cells, 0)
         cdef double value = self.evaluate(0)
@@ -25,10 +24,7 @@ cdef class SmallNewton(SmallSolver):
             length = 0 if steps == most_steps or self.halts() else self.search(&value, decrement)
             if length == 0:
                 return steps if self.is_proved(value) else -1 - steps
-            for j in range(self.size):
-                self.theta[j] = moved(self.theta[j], length * self.direction[j], self.kinks[j])
-            add_scaled(self.scores, length, self.moves, self.cells)
-            self.sum_gradient()
+            self.take_step(length)
             values[steps] = value
             steps += 1
             # The last factor is near enough to spare a new one, if the step was a small one.
@@ -37,6 +33,14 @@ cdef class SmallNewton(SmallSolver):
             short_steps += (length < 0.5) * (0.1 + 0.9 * self.share)
             if short_steps > self.patience:
                 return -1 - steps
+
+    cdef void take_step(self, double length) noexcept nogil:
+        """To where it was last evaluated."""
+        cdef Size j
+        for j in range(self.size):
+            self.theta[j] = moved(self.theta[j], length * self.direction[j], self.kinks[j])
+        add_scaled(self.scores, length, self.moves, self.cells)
+        self.sum_gradient()
 
     cdef bint is_proved(self, double value) noexcept nogil:
         """Keeps `direction` if not."""
@@ -98,7 +102,7 @@ cdef class SmallNewton(SmallSolver):
         cdef int trial
         if not decrement > 0:
             return 0
-        self.A.times(self.direction, self.k, self.moves)
+        self.A.times(self.direction, self.k, self.moves, self.threads)
         for trial in range(40):
             reached = self.evaluate(length)
             if decrement < 1e-12 * value[0] and reached < value[0] * (1 + 1e-12):  # all rounding

@@ -2,7 +2,7 @@
 # their last slopes into a dual point. That is solvers/linear/correction/ with all the rows and
 # their own factor; the certificate then checks the result like any other.
 #
-# Uses linear/losses.pxi: Loss, LOGISTIC, SQUARED_HINGE, margin_loss, softmax_loss, SOFTMAX_LOSS.
+# Uses linear/losses.pxi: Loss, HINGE, SQUARED_HINGE, margin_loss, softmax_loss, SOFTMAX_LOSS.
 # Uses linear/penalties.pxi: has_kinks, Kinks, kinks_of, least_slope.
 # Uses linear/active_set.pxi: ActiveSet.
 # Uses linear/small/design.pxi: SmallDesign.
@@ -16,7 +16,7 @@ cdef class SmallSolver:
     a line for each output, laid out as the design's are."""
 
     cdef SmallDesign A
-    cdef SmallDesign curved  # for the squared hinge: the rows in H, if they are few
+    cdef SmallDesign curved  # for the hinges: the rows in H, if they are few
     cdef double share        # of the rows, that H was last made from
     cdef Loss loss
     cdef Size k, size, cells  # size is k × variables, and cells is k × the design's step
@@ -49,7 +49,7 @@ cdef class SmallSolver:
         cdef Size j
         self.A, self.loss, self.k, self.weighted = A, loss, k, weighted
         self.size, self.cells = k * A.variables, k * A.step
-        self.curved = A.room_for_some() if loss == SQUARED_HINGE else None
+        self.curved = A.room_for_some() if loss in (HINGE, SQUARED_HINGE) else None
         self.memory.reserve(32)
         self.factor = ActiveSet(self.size)
         self.l2, self.theta = self.new(self.size), self.new(self.size)
@@ -111,20 +111,22 @@ cdef class SmallSolver:
 
     cdef void sum_gradient(self) noexcept nogil:
         fill(self.gradient, self.size, 0)
-        self.A.add_transposed_times(self.slopes, self.k, self.gradient)
+        self.A.add_transposed_times(self.slopes, self.k, self.gradient, self.threads)
 
     cdef void build_hessian(self) noexcept nogil:
         cdef Size j
+        cdef int threads = self.threads
         self.share = 1
         if self.k > 1:
             self.couple_classes()
-        elif self.curved is not None and self.curved.take(self.A, self.diagonal):
+        elif self.curved is not None and self.curved.take(self.A, self.diagonal, self.threads):
             self.share = self.curved.rows / <double>self.A.rows
-            parallel_for(self.threads, self.threads, SmallDesign.gram, self.curved,
-                         self.curved.weights, <double*>NULL, self.H, self.size)
-        else:
-            parallel_for(self.threads, self.threads, SmallDesign.gram, self.A, self.diagonal,
+            threads = threads_for(self.curved.rows * self.size * self.size / 8.0, threads)
+            parallel_for(threads, threads, SmallDesign.gram, self.curved, self.curved.weights,
                          <double*>NULL, self.H, self.size)
+        else:
+            parallel_for(threads, threads, SmallDesign.gram, self.A, self.diagonal, <double*>NULL,
+                         self.H, self.size)
         for j in range(self.size):
             self.H[j * (self.size + 1)] *= 1 + 1e-14
             self.H[j * (self.size + 1)] += self.l2[j] + 1e-100
@@ -181,12 +183,12 @@ cdef class SmallSolver:
         cdef int round
         fill(self.change, self.cells, 0)
         for round in range(4):
-            self.A.times(self.direction, self.k, self.moves)
+            self.A.times(self.direction, self.k, self.moves, self.threads)
             if self.move_slopes() > self.settled:
                 return False
             add_scaled(self.foreseen, 1.0, self.direction, self.size)
             memcpy(self.summed, self.gradient, 8 * self.size)
-            self.A.add_transposed_times(self.change, self.k, self.summed)
+            self.A.add_transposed_times(self.change, self.k, self.summed, self.threads)
             if self.residual_cost(value) <= 0.1 * self.tol * value:
                 return True
             self.aim(self.summed)
