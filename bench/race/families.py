@@ -97,6 +97,9 @@ def _linear(model: str) -> Iterator[Family]:
     # fmt: on
     yield _along_setting(f"{model}/C", base, "C", DECADES)
     yield _along_setting(f"{model}/text-C", replace(base, data=_text()), "C", DECADES)
+    counts = Data(Text(10_000, 15_000, words=40, binary=True, seed=SEED))
+    for name, data in {"counts": counts, "levels": _levels(2_000)}.items():
+        yield _along_setting(f"{model}/{name}-C", replace(base, data=data), "C", DECADES[2:6])
     yield _along_weights(model, base)
 
 

@@ -91,6 +91,9 @@ class DualDescent:
             share = min(costs.primal_epochs(*sizes) / tuning.PATIENT_EPOCHS, 1)
             self.patience *= share if data.outputs > 1 else share**2
             self.patience = max(self.patience, tuning.LEAST_PATIENCE)
+        if problem.loss.hinged:
+            self.patience *= max(self.stiffness / tuning.PRIMAL_STIFFNESS, 1)
+            self.patience = min(self.patience, tuning.DUAL_PATIENCE["hinge"])
         self.primal: PrimalPoint | None = None
 
     def start_near(self, theta: Array) -> None:
@@ -149,8 +152,9 @@ class DualDescent:
         now = Mark(self.epochs, min(self.estimate, self.marks[-1].gap), gain + 1e-300)
         self.marks.append(now)
         rate = np.log(max(then.gap / now.gap, then.gain / now.gain)) / (now.epochs - then.epochs)
-        too_slow = rate * (self.patience - self.epochs) < np.log(now.gap / goal)
-        return self.epochs > self.patience or (too_slow and self.epochs >= self.patience / 10)
+        epochs_left = max(self.patience - self.epochs, self.patience / 2)  # as the rest is sunk
+        too_slow = rate * epochs_left < np.log(now.gap / goal)
+        return self.epochs > 3 * self.patience or (too_slow and self.epochs >= self.patience / 10)
 
     def _duals(self) -> Iterator[DualPoint]:
         """Float32 weights have drifted from their duals, so then the gradient is summed anew."""
