@@ -41,6 +41,21 @@ def dual_descent(
     return solver
 
 
+def _patience(problem: Problem, stiffness: float) -> float:
+    """Epochs that cost about as much as the solvers that would take over."""
+    shape, k = problem.data.shape, problem.data.outputs
+    patience: float = tuning.DUAL_PATIENCE[problem.loss.name]
+    if problem.loss.smooth:
+        share = min(costs.primal_epochs(shape, k) / tuning.PATIENT_EPOCHS, 1)
+        patience *= share if k > 1 else share**2
+    if problem.loss.hinged:
+        step = k * (costs.pass_cost(shape, 1) + costs.cholesky_cost(shape.columns))
+        lagrangian = tuning.FACTORED_STEPS * step / costs.epoch_cost(shape, k)
+        patience *= max(stiffness / tuning.PRIMAL_STIFFNESS, 1)
+        patience = min(patience, lagrangian, tuning.DUAL_PATIENCE["hinge"])
+    return max(patience, tuning.LEAST_PATIENCE)
+
+
 class Mark(NamedTuple):
     epochs: float
     gap: float  # the least so far
@@ -86,14 +101,7 @@ class DualDescent:
         self.marks = [Mark(0.0, 1.0, 0.0)]
         sizes = data.shape, data.outputs
         self.epoch_passes = costs.epoch_cost(*sizes) / costs.pass_cost(*sizes)
-        self.patience: float = tuning.DUAL_PATIENCE[problem.loss.name]
-        if problem.loss.smooth:
-            share = min(costs.primal_epochs(*sizes) / tuning.PATIENT_EPOCHS, 1)
-            self.patience *= share if data.outputs > 1 else share**2
-            self.patience = max(self.patience, tuning.LEAST_PATIENCE)
-        if problem.loss.hinged:
-            self.patience *= max(self.stiffness / tuning.PRIMAL_STIFFNESS, 1)
-            self.patience = min(self.patience, tuning.DUAL_PATIENCE["hinge"])
+        self.patience = _patience(problem, self.stiffness)
         self.primal: PrimalPoint | None = None
 
     def start_near(self, theta: Array) -> None:

@@ -115,6 +115,7 @@ USUAL_EPOCHS = 7  # on an easy problem
 PATIENT_EPOCHS = 50  # where a usual primal fit costs fewer, the patience shrinks
 LEAST_PATIENCE = 16  # epochs: well above USUAL_EPOCHS, so an easy problem is not handed over
 PRIMAL_STIFFNESS = 15.0  # C‖x‖², beyond which quasi-Newton crawls on the squared hinge too
+FACTORED_STEPS = 70  # that the Lagrangian takes on wide data, each with a factor of its own
 RETURNING_SLACK = 3.0  # times the largest violation: a dropped row with less may yet matter
 HARD_PRESSURE = 0.3  # times the mean: a row with more of the gap is visited again
 HARD_SHARE = 0.2  # of the rows; if more are hard, a whole epoch does as well
