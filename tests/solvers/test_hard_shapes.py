@@ -163,3 +163,12 @@ def test_predictions_on_and_off_the_lattice_of_the_support_vectors():
     for rows in (X, X + 0.4, X * 5000):
         assert (model.predict(rows) == (model.decision_function(rows) > 0)).all()
     assert (model.model_._expansion._on_lattice.lattice is not None) == loops.HAS_PAIR_PRODUCTS
+
+
+def test_dual_descent_keeps_a_stiff_squared_hinge_on_short_text(monkeypatch):
+    rng = np.random.default_rng(0)
+    words = (15_000 ** rng.random(400_000)).astype(int)
+    X = sparse.csr_array((np.ones(400_000), (np.arange(400_000) // 40, words))).sign()
+    y = X @ rng.normal(size=X.shape[1]) > 0
+    monkeypatch.delattr(choose.QuasiNewton, "advance")
+    assert LinearSVC(C=10).fit(X, y).converged_

@@ -10,7 +10,7 @@ from fastlin import LinearSVC, LogisticRegression
 from fastlin.solvers.linear import choose
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
-from tests.oracles import base
+from tests.oracles import Linear, base
 
 ESTIMATORS = [
     LogisticRegression(),
@@ -54,3 +54,15 @@ def test_time_can_run_out_inside_a_batch(monkeypatch):
         model = LinearSVC(n_jobs=1).fit(*base(600, 5, 12))
     assert model.coef_[0].any()
     assert not model.coef_[-1].any()
+
+
+@pytest.mark.parametrize("rare", [False, True])
+@pytest.mark.parametrize("n_jobs", [1, 3])
+def test_a_tall_hinge_needs_only_a_few_updates_of_its_multipliers(rare, n_jobs, monkeypatch):
+    """With a rare class that nothing predicts, all the other rows end on the margin."""
+    X, y = base(5000, 40)
+    y = (np.arange(5000) % 17 == 0).astype(int) if rare else y
+    monkeypatch.delattr(choose, "solvers_for")
+    model = LinearSVC(loss="hinge", n_jobs=n_jobs).fit(X, y)
+    assert model.n_iter_ <= 8  # the interior point method takes more
+    assert Linear(X, y, "hinge").error(model) <= model.gap_ <= 1e-4

@@ -101,7 +101,7 @@ class DualDescent:
         self.marks = [Mark(0.0, 1.0, 0.0)]
         sizes = data.shape, data.outputs
         self.epoch_passes = costs.epoch_cost(*sizes) / costs.pass_cost(*sizes)
-        self.patience = _patience(problem, self.stiffness)
+        self.patience = _patience(problem, float(self.stiffness))
         self.primal: PrimalPoint | None = None
 
     def start_near(self, theta: Array) -> None:

@@ -17,6 +17,7 @@ from fastlin.solvers.linear.hessian import costs
 from fastlin.solvers.linear.hessian.factors import Inverse
 from fastlin.solvers.linear.hessian.strip import StripInverse
 from fastlin.solvers.linear.newton_system import NewtonSystem
+from fastlin.solvers.linear.proximal.one_hot import one_hot_blocks, shift_blocks
 from fastlin.solvers.linear.proximal.working_set import WorkingSet
 from fastlin.solvers.monitor import Monitor
 from fastlin.solvers.tuning import linear as tuning
@@ -40,6 +41,7 @@ class ColumnModel:
         self.losses = self.data.losses(problem.loss.name)
         self.proof_rows = float(self.data.X.rows)
         self.store = loops.ColumnStore(self.data.X, problem.centring.centre, self.data.threads)
+        self.blocks = one_hot_blocks(problem)
         # A rare feature's rows may have no curvature, so its step is bounded, in units of score.
         self.radius = 2.0
 
@@ -85,6 +87,7 @@ class ColumnModel:
         self.objective.spent += tuning.SWEEP_PASSES * count * len(x) / point.theta.size
         goal = point.theta.copy()
         goal[chosen] = x
+        shift_blocks(self.problem, self.blocks, goal)
         return goal
 
     def _place(self, x: Array, scores: Array, penalty: Penalty) -> Place:
