@@ -34,7 +34,8 @@ def find_lattice(X: Matrix, mean: Array, tolerance: float) -> Lattice | None:
     if not len(steps):
         return None
     counts = np.rint(steps / steps.min())
-    unit = float(steps @ counts / (counts @ counts))  # the least step itself has been rounded
+    # The least step itself has been rounded. No `@` here: BLAS would wake threads that then spin.
+    unit = float((steps * counts).sum() / np.square(counts).sum())
     origin = (rows - unit * np.rint((rows - rows[0]) / unit)).mean(axis=0)
     centre = origin + unit * np.rint((mean - origin) / unit)
     lattice = Lattice(centre, unit, tolerance)

@@ -91,14 +91,15 @@ class OneVsOne:
             weights = self.pairs.sums_of_rows(X, centre if is_centred else None)
             for pair, own in self.own_weights.items():
                 weights[pair] = own
-            return weights, biases - weights @ centre  # far out, no other w would cancel
+            # Far out, no other w would cancel.
+            return weights, biases - np.einsum("pj,j", weights, centre)
         if is_centred:
             self.pairs.uncentre(X, centre)
         return None, biases
 
     def _scale(self) -> float:
         centre = self.kernels.centre
-        squared_size = self.kernels.squared_radius + float(centre.dot(centre))
+        squared_size = self.kernels.squared_radius + float(np.square(centre).sum())
         return self.settings.C * self.weights.item(self.weights.argmax()) * squared_size
 
     def _workers(self, pairs: list[int]) -> int:

@@ -58,6 +58,15 @@ class Decomposition:
             self._rounds.assign(places[batch], beta[batch])
         return True
 
+    def repays_shrinking(self, updates: int) -> bool:
+        """A smaller problem computes anew what is cached here. That pays only once so many pair
+        updates have spent about as long on reading the cache."""
+        support = np.count_nonzero(self.point.beta)
+        if not (self.may_shrink and support):
+            return False
+        is_cached = support <= tuning.CACHE_HEADROOM * self.cached_rows
+        return not is_cached or updates * tuning.CACHED_UPDATE_COST > support * self.entry_cost
+
     def suspend(self) -> float:
         """Frees what it can while a smaller problem is solved. Returns the bytes of cache kept."""
         support = np.count_nonzero(self.point.beta)

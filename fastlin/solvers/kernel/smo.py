@@ -167,7 +167,7 @@ class Smo:
                 violation <= stage.violation and self.updates >= stage.updates
             ):
                 break
-            may_shrink = level.may_shrink and not self.hard_margin and point.beta.any()
+            may_shrink = level.repays_shrinking(self.updates) and not self.hard_margin
             if may_shrink and (kept := active_set(point, violation)) is not None:
                 self._solve_shrunk(level, kept, shrunk_tolerance(tol, violation), cache_bytes)
                 violation = point.violation()

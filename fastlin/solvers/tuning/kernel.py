@@ -32,6 +32,8 @@ CACHED_COST = 5.0
 GATHER_COST = 2.0
 # The share of the budget that a problem takes if it may shrink: the smaller one needs some too.
 CACHE_SHARE = 0.8
+# Cycles for each variable that a pair update spends on cached rows, and that shrinking would save.
+CACHED_UPDATE_COST = 0.5
 # A cache stays during shrinking if the support vectors would fill at most this share of it.
 CACHE_HEADROOM = 0.8
 
