@@ -36,12 +36,14 @@ def peer_search(
     peer: Contestant, workload: Workload, problem: Problem, options: Namespace
 ) -> Search:
     loosest, usual = peer.rungs(problem)
-    if options.all_peers or options.peers:
-        return whole_ladder(loosest)
+    is_thorough = options.all_peers or options.peers
     if not options.data or peer.name != workload.peer:
-        return Search(usual)  # The known tolerance is that of one peer on the public data.
+        # The known tolerance is that of one peer on the public data.
+        return whole_ladder(loosest) if is_thorough else Search(usual)
     if not workload.peer_arrives:
         return only_at(workload.peer_tol)
+    if is_thorough:
+        return replace(whole_ladder(workload.peer_tol), rungs_past_hit=2)
     return Search(workload.peer_tol, loosen_below=CHEAP_SECONDS)
 
 
