@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from fastlin.models.loading import load as load
     from fastlin.readers import read_svmlight as read_svmlight
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name loads on first use, so that nobody waits for scikit-learn or SciPy without need.
 _EXPORTS = {
