@@ -61,7 +61,7 @@ class Decomposition:
     def repays_shrinking(self, updates: int) -> bool:
         """A smaller problem computes anew what is cached here. That pays only once so many pair
         updates have spent about as long on reading the cache."""
-        support = np.count_nonzero(self.point.beta)
+        support = int(np.count_nonzero(self.point.beta))
         if not (self.may_shrink and support):
             return False
         is_cached = support <= tuning.CACHE_HEADROOM * self.cached_rows
