@@ -19,7 +19,7 @@ SETUP_CAP = 120.0  # Seconds for imports, compilation and the warm-up.
 MOST_TIGHTER_RUNGS = 24
 MOST_LOOSER_RUNGS = 8
 STILL_CLOSE = 1.5  # Past its first hit, a search ends at a rung this much slower than its best.
-HOPELESS = 2.0  # A peer that is this many times slower than another cannot be the fastest.
+HOPELESS = 1.5  # A peer that is this many times slower than another cannot be the fastest.
 SHORTEST_CAP = 1.5  # Below this, restarting a killed process costs more than waiting for it.
 
 

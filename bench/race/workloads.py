@@ -79,8 +79,8 @@ HEADLINE = [
 ]
 
 L1_PENALTY = [
-    Workload("l1-ijcnn1", IJCNN1, lasso(0.1), 2826.1404, "liblinear-primal", 0.0032, 12),
-    Workload("l1-fashion", SHIRTS, lasso(0.1), 1161.7340, "liblinear-primal", 1e-4, 10),
+    Workload("l1-ijcnn1", IJCNN1, lasso(0.1), 2826.1404, "sklearn-newton-cd-gram", 3.2e-4, 12),
+    Workload("l1-fashion", SHIRTS, lasso(0.1), 1161.7340, "cyanure", 0.032, 10),
     Workload("l1-imdb", IMDB, lasso(10), 41518.8728, "sklearn-primal", 3.2e-4, 3),
 ]
 
