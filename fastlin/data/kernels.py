@@ -9,7 +9,7 @@ import numpy as np
 
 from fastlin._native import loops
 from fastlin.data import kernel_costs
-from fastlin.data.lattice import Lattice, find_lattice
+from fastlin.data.lattice import Lattice, find_lattice, some_rows
 from fastlin.data.matrices import Array, Matrix, as_floats, as_matrix, check_values, is_sparse
 
 KINDS = {
@@ -25,6 +25,7 @@ ERROR_BOUND = 10  # how many times their usual size rounding errors are taken to
 # rows are centred, and as γ max‖x − centre‖² before RBF subtracts entry by entry instead.
 LARGEST_OFFSET = 30
 LARGEST_EXPONENT = 1e6
+MODAL_ROWS = 500  # from which a look for the columns' most common values repays its cost
 
 
 @dataclass(frozen=True)
@@ -143,6 +144,18 @@ class KernelMatrix:
                 self.centre = spread.mean
                 self.is_centred = True
                 self.compress = False
+                if self.kind == loops.KernelKind.RBF and X.rows >= MODAL_ROWS:
+                    self._centre_on_modes()
+
+    def _centre_on_modes(self) -> None:
+        """Scaling moves a one-hot column's zeros to another value, about which it is sparse."""
+        rows = some_rows(self.X)
+        medians = np.sort(rows, axis=0)[len(rows) // 2]
+        shares = (rows == medians).mean(axis=0)
+        filled, n = float(np.where(shares > 0.5, 1 - shares, 1).sum()), self.X.columns
+        if kernel_costs.compressed_cost(filled, n) < kernel_costs.dense_cost(n):
+            self.centre = np.where(shares > 0.5, medians, self.centre)
+            self.filled, self.compress = filled, True
 
     def _entry_cost(self) -> float:
         if self.wide:

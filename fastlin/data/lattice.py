@@ -25,10 +25,15 @@ class Lattice(NamedTuple):
         return loops.Matrix(rows) if misfit <= self.tolerance and farthest <= FARTHEST else None
 
 
+def some_rows(X: Matrix) -> Array:
+    """A few, evenly spread, as a dense float64 copy."""
+    some = X.every(X.rows // SAMPLED_ROWS + 1).copy()
+    return np.asarray(some.toarray() if X.sparse else some, float)
+
+
 def find_lattice(X: Matrix, mean: Array, tolerance: float) -> Lattice | None:
     """From a few rows. Its centre is the point nearest to the mean."""
-    some = X.every(X.rows // SAMPLED_ROWS + 1)
-    rows = np.asarray(some.copy().toarray() if X.sparse else some.copy(), float)
+    rows = some_rows(X)
     steps = np.abs(rows - rows[0])
     steps = steps[steps > 2 * tolerance]
     if not len(steps):
@@ -39,4 +44,4 @@ def find_lattice(X: Matrix, mean: Array, tolerance: float) -> Lattice | None:
     origin = (rows - unit * np.rint((rows - rows[0]) / unit)).mean(axis=0)
     centre = origin + unit * np.rint((mean - origin) / unit)
     lattice = Lattice(centre, unit, tolerance)
-    return lattice if lattice.paired(some, 1) else None
+    return lattice if lattice.paired(loops.Matrix(rows), 1) else None

@@ -8,12 +8,13 @@ from sklearn.base import clone
 from fastlin import SVC, SVR, LinearSVC, LogisticRegression
 from fastlin._native import loops
 from fastlin.data.design import Centring, Design
+from fastlin.data.kernels import Kernel, KernelMatrix
 from fastlin.data.matrices import as_matrix
 from fastlin.solvers.kernel import smo
 from fastlin.solvers.linear import choose, small
 from fastlin.solvers.linear.lagrangian.smoothed_hinge import SmoothedHinge
 from fastlin.solvers.monitor import Monitor
-from tests.oracles import Linear, base
+from tests.oracles import Linear, base, dual_state, kernel_matrix
 
 LOSSES = ["logistic", "squared_hinge", "hinge"]
 
@@ -172,3 +173,17 @@ def test_dual_descent_keeps_a_stiff_squared_hinge_on_short_text(monkeypatch):
     y = X @ rng.normal(size=X.shape[1]) > 0
     monkeypatch.delattr(choose.QuasiNewton, "advance")
     assert LinearSVC(C=10).fit(X, y).converged_
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_scaled_one_hot_columns_are_sparse_about_their_modes(dtype):
+    numbers, y = base(1500, 3)
+    levels = np.eye(120)[np.random.default_rng(0).integers(120, size=1500)]
+    X = np.hstack([numbers, (levels - levels.mean(axis=0)) / levels.std(axis=0)]).astype(dtype)
+    assert KernelMatrix(Kernel("rbf", 0.01), as_matrix(X), 1).filled < 6
+    model = SVC(C=3).fit(X, y)
+    K = kernel_matrix(model, X, X)
+    assert dual_state(model, K, y, 3.0)[1] <= 1e-3
+    expected = K[:, model.support_] @ model.dual_coef_[0] + model.intercept_
+    for rows in (X, sparse.csr_array(X)):
+        np.testing.assert_allclose(model.decision_function(rows), expected, atol=1e-4)

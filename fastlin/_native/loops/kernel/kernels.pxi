@@ -29,8 +29,8 @@ cdef enum:
 cdef class KernelPlan:
     """A kernel, and how to compute it.
 
-    `compress`: keep only the sources' non-zeros, so `centre` must be zero.
-    `wide`: also let a panel hold only the features that its targets have.
+    `compress`: keep only the sources' entries that differ from the `centre`.
+    `wide`: also let a panel hold only the features that its targets have. The centre is then zero.
     `subtracts`: for RBF, sum squared differences, which is slower but cannot cancel.
     `unit`: for RBF in float32, unless it is 0: X holds paired rows on a lattice of this unit.
     Their squared distances are sums of 16-bit products, which are faster and exact.
@@ -39,6 +39,7 @@ cdef class KernelPlan:
     cdef KernelKind kind
     cdef readonly bint single
     cdef bint compress, wide, subtracts
+    cdef bint unpacks  # whether rows are made dense on their way, to be centred
     cdef const double[::1] centre
     cdef double gamma, coef0, unit
     cdef Size degree, columns
@@ -56,6 +57,7 @@ cdef class KernelPlan:
         self.single = single
         self.compress = compress
         self.wide = wide
+        self.unpacks = not compress or centre.any()
         self.columns = 0 if kind == PRECOMPUTED else len(centre)
         if unit:
             self.columns = ceil_div(self.columns, 2)
@@ -90,7 +92,7 @@ cdef class Sources:
     def __init__(self, KernelPlan kernel, Matrix X, Size capacity):
         self.kernel = kernel
         self.X = X
-        self.step = longest_row(X) + 1 if kernel.compress else kernel.columns
+        self.step = kernel.columns + kernel.compress if kernel.unpacks else longest_row(X) + 1
         capacity += TILE_ROWS
         self.values = scratch(1, capacity * self.step * kernel.item)
         self.features = scratch(1, capacity * self.step * 4 * kernel.compress)
@@ -128,14 +130,16 @@ cdef inline void load_source(Sources sources, Size s, floating* values) noexcept
         memcpy(values, row.values, 4 * sources.step)
         (<int32_t*>sources.offsets.at(0))[s] = (<const int32_t*>row.values)[sources.step]
         return
+    if sources.kernel.unpacks:
+        unpack_row(row, &sources.kernel.centre[0], 1.0, values, sources.kernel.columns)
+        row = Row(<char*>values, NULL, sources.kernel.columns, 1, sizeof(floating) == 4, False)
     if sources.kernel.compress:
         for p in range(row.count):
             values[used] = <floating>value_at(row, p)
             features[used] = <int32_t>column_at(row, p)
             used += values[used] != 0
     else:
-        used = sources.kernel.columns
-        unpack_row(row, &sources.kernel.centre[0], 1.0, values, used)
+        used = row.count
     if sources.kernel.subtracts:
         gamma = 1
     elif sources.kernel.kind == RBF:  # −γ‖x − z‖² = 2γ x·z − γ‖x‖² − γ‖z‖²
@@ -176,7 +180,7 @@ cdef class Targets:
         if kernel.wide:
             features = min(features, kernel.width * longest_row(X))
             self.slot_of = np.zeros((threads, kernel.columns), np.int32)
-        self.staging = scratch(threads, 0 if kernel.compress else PAD * features * kernel.item)
+        self.staging = scratch(threads, kernel.unpacks * PAD * features * kernel.item)
         self.panel_bytes = (2 + features) * kernel.width * kernel.item
         self.room = scratch(threads, 0 if self.keeps else self.panel_bytes)
         self.release()
@@ -229,9 +233,9 @@ cdef void pack_panel(Targets targets, Panel panel, floating* staged) noexcept no
     cdef double factor = -targets.kernel.gamma if targets.kernel.kind == RBF else 0
     cdef Row row
     fill(offsets, 2 * width, 0)
-    if not panel.slot_of and (targets.kernel.compress or panel.count < width):
+    if not panel.slot_of and (not targets.kernel.unpacks or panel.count < width):
         fill(features, n * width, 0)
-    if targets.kernel.compress:
+    if not targets.kernel.unpacks:
         for t in range(panel.count):
             row = row_of(targets.X, panel.rows[t])
             offsets[t] = <floating>(factor * row_square(row))
