@@ -29,7 +29,7 @@ class Decomposition:
         self.may_shrink = not resident or (
             count > tuning.LEAST_SETS_TO_SHRINK * self.set_size and whole_matrix > cache_bytes
         )
-        is_cheap = self.entry_cost < tuning.CACHED_COST and not resident
+        is_cheap = matrix.entry_cost < tuning.CACHED_COST and not resident
         if is_cheap or matrix.kind == loops.KernelKind.PRECOMPUTED:
             cache_bytes = 0.0
         elif self.may_shrink:

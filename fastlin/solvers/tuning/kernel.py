@@ -25,7 +25,7 @@ NEWTON_SET = 0.03, 4
 # Variables up to which a whole float32 kernel matrix (20 MB) stays in the processor's last cache.
 # Below that, cached values beat any kernel and shrinking saves nothing.
 CACHE_RESIDENT = 2200
-# Cycles for a kernel value below which it is recomputed, as storing it in fresh memory costs about
+# Cycles for a float32 value below which it is recomputed, as storing it in fresh memory costs about
 # as much. Near this, a cache loses a fifth at C = 1 and gains a third at C = 30, where rows recur.
 CACHED_COST = 5.0
 # Cycles to pick one value out of a cached row.
