@@ -99,6 +99,19 @@ cdef class Sources:
         self.offsets = scratch(1, capacity * 8)
         self.counts = scratch(1, capacity * 8)
 
+    cdef void close_up(self) noexcept nogil:
+        """For compressed sources that are loaded for good: every panel reads them all."""
+        cdef const Size* counts = <const Size*>self.counts.at(0)
+        cdef char* values = <char*>self.values.at(0)
+        cdef int32_t* features = <int32_t*>self.features.at(0)
+        cdef Size s, step = 0, item = self.kernel.item
+        for s in range(self.count):
+            step = max(step, counts[s])
+        for s in range(self.count):
+            memmove(values + s * step * item, values + s * self.step * item, counts[s] * item)
+            memmove(features + s * step, features + s * self.step, counts[s] * 4)
+        self.step = step
+
 
 cdef void load_sources(
     Sources sources, const int64_t* rows, Size count, int threads, floating* _

@@ -33,6 +33,8 @@ cdef class KernelSums:
         else:
             self.doubles = np.ascontiguousarray(coefficients, np.float64)
             load_sources(self.sources, &self.rows[0], len(rows), threads, <double*>NULL)
+        if kernel.compress:
+            self.sources.close_up()
 
     def __call__(self, Matrix X, const int64_t[::1] rows, int threads):
         """The sums for X[rows], as groups × outputs × rows."""
