@@ -36,8 +36,10 @@ def is_small(problem: Problem) -> bool:
         rows_per_variable = problem.data.shape.rows / problem.theta_shape[1]
         sampling_pays = problem.loss.splits and rows_per_variable > tuning.SAMPLING_ROWS
         cost /= tuning.KINKED_FACTORS[sampling_pays]
-    elif problem.loss.splits:  # the adaptive solver shares each pass among the outputs
-        cost *= problem.data.outputs
+    elif problem.loss.splits:
+        # The adaptive solver shares each pass among the outputs; but a separable class of a hinge
+        # stalls it, and then costs ten times as much.
+        cost *= problem.data.outputs ** (0.5 if problem.loss.hinged else 1)
     return cost <= tuning.SMALL_STEP_COST.get(problem.loss.name, 0) and _applies(problem)
 
 
