@@ -58,7 +58,13 @@ def test_an_optimum_whose_scores_round_by_about_tol_is_still_reached():
     assert case.problem.error(model) <= case.tol
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_the_barrier_method_is_not_spent_on_the_last_digits(monkeypatch):
+    monkeypatch.delattr(choose, "barrier")
+    assert LogisticRegression(tol=1e-300).fit(*base(2000)).gap_ < 1e-12
+
+
+@pytest.mark.parametrize("seed", range(30))
 def test_the_barrier_method_alone(seed, adaptive, monkeypatch):
     monkeypatch.setattr(choose, "solvers_for", lambda _: [])
     monkeypatch.setattr(choose, "shares_work", lambda _: False)

@@ -39,9 +39,9 @@ def barrier(objective: Objective, start: Point | None, monitor: Monitor) -> "Bar
         return None
     largest = problem.design(data).column_sizes(np.arange(data.X.rows), data.row_weights())[1]
     used = np.flatnonzero(largest)
-    if not 0 < orthogonal_cost(data.X.rows, len(used), data.outputs) < tuning.BARRIER_STEP_COST:
-        return None
-    return Barrier(objective, used, monitor)
+    cost = orthogonal_cost(data.X.rows, len(used), data.outputs)
+    suits = largest[: data.X.columns].any() and cost < tuning.BARRIER_STEP_COST
+    return Barrier(objective, used, monitor) if suits else None
 
 
 class Derivatives(NamedTuple):

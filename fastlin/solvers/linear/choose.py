@@ -52,13 +52,20 @@ def _solve_adaptively(
     separable = problem.loss.splits and problem.data.outputs > 1
     if separable and isinstance(problem.data, Examples) and not shares_work(problem):
         return _solve_each_output(problem, solvers_for, start, tol, monitor)
-    driver = Driver(Objective(problem), [*solvers_for(problem), barrier], start, monitor)
-    outcome = driver.run(tol)
+    driver = Driver(Objective(problem), solvers_for(problem), start, monitor)
+    outcome = _run_to_the_end(driver, tol)
     if separable and driver.exhausted and _is_hinged(problem):
         return _solve_each_output(problem, _lagrangian_first, driver.theta, tol, monitor)
     if outcome.separating is not None and not driver.all_separated:
         return _moderate(problem, driver.theta, outcome, tol, monitor)
     return driver.theta, outcome
+
+
+def _run_to_the_end(driver: Driver, tol: float) -> Outcome:
+    """The barrier method is too slow to be worth a few last digits."""
+    outcome = driver.run(tol)
+    is_stuck = driver.exhausted and outcome.gap > tuning.FIRST_PROOF
+    return driver.run(tol) if is_stuck and driver.hand_over(barrier) else outcome
 
 
 def solvers_for(problem: Problem) -> list[MakeSolver]:
@@ -199,8 +206,8 @@ def _solve_each_output(
         rows = replace(data.one_against_rest(output), threads=threads)
         binary = replace(problem, data=rows, known_survey=survey)
         own_start = None if start is None else start[output : output + 1]
-        driver = Driver(Objective(binary), [*choose(binary), barrier], own_start, branch)
-        outcome = driver.run(tol)
+        driver = Driver(Objective(binary), choose(binary), own_start, branch)
+        outcome = _run_to_the_end(driver, tol)
         theta[output] = driver.theta
         return None, outcome
 

@@ -118,6 +118,12 @@ class Driver:
             value * self.problem.scale, gap, self.monitor.iterations, stop, self._separating
         )
 
+    def hand_over(self, make: MakeSolver) -> bool:
+        """To one more solver, after the others have given up. Returns whether it suits."""
+        self._waiting = [make]
+        self.solver = self._next_solver(self.theta if self._best else None)
+        return self.solver is not None
+
     def refine(self, goal: float, steps: int) -> None:
         """After a proof, goes on until the solver's estimate is at the goal, or for so many steps.
         The bound that is proved holds for the better point too."""

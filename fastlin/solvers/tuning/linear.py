@@ -140,6 +140,6 @@ REACHES = 3.0, 20.0  # times the last step's movement of the scores: the least a
 
 # The barrier method.
 
-BARRIER_STEP_COST = 2e9  # at most; a fit takes a hundred steps or more
+BARRIER_STEP_COST = 8e8  # at most; a fit takes a hundred steps or more
 BARRIER_RATIO = 10.0  # between one μ and the next
 BARRIER_STEPS = 100  # for one μ, at most
