@@ -64,13 +64,12 @@ class Decomposition:
         support = int(np.count_nonzero(self.point.beta))
         if not (self.may_shrink and support):
             return False
-        is_cached = support <= tuning.CACHE_HEADROOM * self.cached_rows
-        return not is_cached or updates * tuning.CACHED_UPDATE_COST > support * self.entry_cost
+        has_paid = updates * tuning.CACHED_UPDATE_COST > support * self.entry_cost
+        return has_paid or not self._has_room_for(support)
 
     def suspend(self) -> float:
         """Frees what it can while a smaller problem is solved. Returns the bytes of cache kept."""
-        support = np.count_nonzero(self.point.beta)
-        if self._rounds and support <= tuning.CACHE_HEADROOM * self.cached_rows:
+        if self._rounds and self._has_room_for(int(np.count_nonzero(self.point.beta))):
             self._rounds.release_panels()
             return self.cache_bytes
         self.close()  # a cache that is too small here may do there
@@ -78,6 +77,9 @@ class Decomposition:
 
     def close(self) -> None:
         self._rounds = None
+
+    def _has_room_for(self, support: int) -> bool:
+        return support <= tuning.CACHE_HEADROOM * self.cached_rows
 
     def _effort_between_looks(self) -> float:
         if not self.may_shrink:

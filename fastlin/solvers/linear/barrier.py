@@ -10,7 +10,6 @@ Optimization", chapter 11. It is far slower than they are, so it is for modest s
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
 
 from fastlin.data.examples import Examples
 from fastlin.data.matrices import Array
@@ -117,6 +116,8 @@ class Barrier:
 
     def _newton_step(self) -> float:
         """Returns the decrement."""
+        from scipy.optimize import brentq  # slow to import, and few fits come here
+
         rows, penalty = self._rows(self.scores), self._penalty(self.x)
         hessians = RowHessians(rows.curvatures)
         if self.problem.loss.smooth:
